@@ -12,6 +12,7 @@ from iaeval_captum.errors import InputError
 from iaeval_captum.explain.subject import Subject
 from iaeval_captum.outputs import check_writable, write_text
 from iaeval_captum.report.spreadsheet import csv_text
+from iaeval_captum.text.examples import column_names
 
 FORMAT, VERSION = "iaeval-audit", 1
 
@@ -38,7 +39,7 @@ def _claim(out: str | PathLike[str], train: Any, overwrite: bool) -> Path:
 
 def _as_csv(results: dict[str, Any]) -> str:
     examples = results["examples"]
-    texts = ["text", "text_pair"][: len(examples[0]["text"])]
+    texts = column_names(examples[0]["text"])
     keys = "label", "alternative", "suspicion", "probability"
     rows = (
         [rank, example["row"], *example["text"], *(example[key] for key in keys)]

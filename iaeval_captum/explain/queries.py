@@ -8,7 +8,7 @@ from typing import Any
 
 from datasets import Dataset
 
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError
 from iaeval_captum.explain.subject import Subject
 from iaeval_captum.study.data.cells import label_key, listed
 from iaeval_captum.study.data.classes import NO_LABEL
@@ -17,7 +17,8 @@ from iaeval_captum.study.data.names import LABELS, SINGLES, USUAL, name_key
 from iaeval_captum.study.data.rows import DELIMITERS, Row, split_rows
 from iaeval_captum.study.data.sources import from_dataset, read_file
 from iaeval_captum.study.data.table import Table
-from iaeval_captum.text.examples import Text, as_texts
+from iaeval_captum.text.examples import Text, as_texts, column_names
+from iaeval_captum.text.files import read_text
 
 # A delimiter that no text holds, so that only quotes have a meaning.
 _QUOTED_ONLY = "\x1f"
@@ -36,7 +37,7 @@ def read_queries(texts: Any, test: Any, subject: Subject) -> Queries:
     """From a list of texts or pairs, or from `test`: a file or a `datasets.Dataset`."""
     if test is None:
         rows = as_texts([texts] if isinstance(texts, str) else texts, "texts")
-        names = ["text", "text_pair"][: len(rows[0])]
+        names = column_names(rows[0])
         table = Table("texts", names, list(zip(*rows, strict=True)), range(len(rows)), "index")
     elif isinstance(test, Dataset):
         table = from_dataset(test, "test")
@@ -68,8 +69,7 @@ def _one_column(file: Path, own: list[str]) -> Table | None:
     suffix = file.suffix.lower()
     if suffix == ".parquet":
         return None
-    with loading(str(file)):
-        text = file.read_text(encoding="utf-8-sig")
+    text = read_text(file, "plain text, TSV, CSV or JSONL")
     lines = [Row(n, [line]) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     first = lines[0].cells[0].strip() if lines else ""
     if name_key(first.strip('"')) in {*SINGLES, *map(name_key, own[:-1])} and "\t" not in text:

@@ -1,11 +1,11 @@
 """`attribute_edits`: which edits raised or lowered a sentence's score."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from iaeval_captum.cache import CacheLike
-from iaeval_captum.errors import InputError
+from iaeval_captum.errors import InputError, as_list
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.gec.attribution.attributor import Attributor
 from iaeval_captum.gec.attribution.game import Game, groups_by
@@ -62,8 +62,8 @@ def attribute_edits(
     settings = Settings(method, budget, seed, interactions)
     check_metric(metric, metric_options)
     check_resources(cache, workers, scheduler)
-    sources = _listed(sources, "sources")
-    corrections = None if corrections is None else _listed(corrections, "corrections")
+    sources = as_list(sources, "The sources")
+    corrections = None if corrections is None else as_list(corrections, "The corrections")
     reference_rows = _references(references, len(sources))
     sentences = _sentences(sources, corrections, edits, extractor)
     if callable(groups):
@@ -88,15 +88,9 @@ def attribute_edits(
     return results
 
 
-def _listed(items: Any, what: str) -> list[Any]:
-    if isinstance(items, str | bytes | Mapping | Set) or not isinstance(items, Iterable):
-        raise InputError(f"The {what} must be a list, not a single {type(items).__name__}.")
-    return list(items)
-
-
 def _rows(items: Any, what: str, count: int) -> list[Any]:
     """One item for each source, which is None where there are none at all."""
-    rows = [None] * count if items is None else _listed(items, what)
+    rows = [None] * count if items is None else as_list(items, f"The {what}")
     if len(rows) != count:
         raise InputError(f"There are {count} sources but {len(rows)} {what}. Give one for each.")
     return rows
@@ -106,7 +100,7 @@ def _references(references: Any, count: int) -> list[Any]:
     rows = _rows(references, "lists of references", count)
     for place, row in enumerate(rows if references is not None else ()):
         with at(f"Row {place + 1}"):
-            texts = _listed(row, "references")
+            texts = as_list(row, "The references")
             if not texts or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"The references must be one or more texts, not {texts!r}.")
         rows[place] = [text.strip() for text in texts]
@@ -128,5 +122,5 @@ def _sentences(
     sentences = []
     for row, (source, own, target) in enumerate(zip(sources, given, targets, strict=True), 1):
         with at(f"Row {row}"):
-            sentences.append(from_edits(source, _listed(own, "edits"), target))
+            sentences.append(from_edits(source, as_list(own, "The edits"), target))
     return sentences

@@ -1,8 +1,6 @@
 """Uploading each module as a Space, with the wheel that it installs."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -11,7 +9,7 @@ from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from iaeval_captum import __version__
-from iaeval_captum.errors import InputError
+from iaeval_captum.errors import InputError, trying
 from iaeval_captum.hub.folders import space_files
 from iaeval_captum.hub.wheel import WHEEL_NAME, build_wheel
 from iaeval_captum.modules import NAMES, NAMESPACE
@@ -49,23 +47,13 @@ def _space(repo: str, name: str, wheel: bytes) -> Space:
     return Space(repo, {file: text.encode() for file, text in texts.items()} | {WHEEL_NAME: wheel})
 
 
-@contextmanager
-def _asking_hub(what: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"Cannot {what}: {' '.join(str(error).split())[:400]}") from error
-
-
 def check_access(planned: list[Space], overwrite: bool) -> None:
     """Refuse before any upload if there is no login, or a Space of that name is something else."""
     if get_token() is None:
         raise InputError("Publishing needs a Hub token. Run `hf auth login`, or set HF_TOKEN.")
     api = HfApi()
     for space in [] if overwrite else planned:
-        with _asking_hub(f"look at the Space {space.repo}"):
+        with trying(f"look at the Space {space.repo}"):
             if not api.repo_exists(space.repo, repo_type="space"):
                 continue
             files = api.list_repo_files(space.repo, repo_type="space")
@@ -81,7 +69,7 @@ def check_access(planned: list[Space], overwrite: bool) -> None:
 def upload(space: Space) -> str:
     """Create the Space if it is new, write its files in one commit, and give its address."""
     api = HfApi()
-    with _asking_hub(f"publish {space.repo}"):
+    with trying(f"publish {space.repo}"):
         url = api.create_repo(
             space.repo, repo_type="space", space_sdk="gradio", private=False, exist_ok=True
         )

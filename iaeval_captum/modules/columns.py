@@ -1,6 +1,6 @@
 """The kinds of column that modules take. Each check also accepts its own result."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from datasets import List, Value
 
-from iaeval_captum.errors import InputError
+from iaeval_captum.errors import InputError, as_list
 from iaeval_captum.requirements.arrays import class_numbers, distributions, numbers
 from iaeval_captum.text.examples import Text, as_texts
 
@@ -21,10 +21,7 @@ class Column(NamedTuple):
 
 
 def _rows(values: Any, name: str) -> list[Any]:
-    is_table = isinstance(values, Mapping) or hasattr(values, "columns")
-    if is_table or isinstance(values, str | bytes | Set) or not np.iterable(values):
-        raise InputError(f"{name} must be a list, not a {type(values).__name__}.")
-    if not (rows := values.tolist() if isinstance(values, np.ndarray) else list(values)):
+    if not (rows := as_list(values, name)):
         raise InputError(f"{name} is empty.")
     return rows
 

@@ -9,7 +9,8 @@ from iaeval_captum.errors import InputError
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import EVIDENCE, SCORES, TEXT
 from iaeval_captum.modules.papers import IAEVAL
-from iaeval_captum.modules.request import Request, check_kind, means
+from iaeval_captum.modules.request import Request, means
+from iaeval_captum.text.examples import check_kind
 
 
 class Plausibility(CheckedModule):

@@ -12,15 +12,10 @@ from iaeval_captum.study.evidence import Evidence
 from iaeval_captum.study.likeness import Likeness
 from iaeval_captum.study.settings import Settings
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.text.examples import Text
+from iaeval_captum.text.examples import Text, check_kind
 from iaeval_captum.text.language import guess_language
 
 _NOT_SETTINGS = ("train_texts", "train_labels", "base", "model", "tokenizer", "show_progress")
-
-
-def check_kind(texts: Sequence[Text], others: Sequence[Text], name: str) -> None:
-    if len(texts[0]) != len(others[0]):
-        raise InputError(f"texts and {name} must both be single texts or both be pairs.")
 
 
 def means(measures: dict[str, np.ndarray]) -> dict[str, float]:

@@ -25,7 +25,7 @@ from iaeval_captum.retraining.job import FineTunes, checked
 from iaeval_captum.retraining.modes import own_modes
 from iaeval_captum.retraining.recipe import Recipe
 from iaeval_captum.retraining.subsets import Corpus, Subset, in_groups
-from iaeval_captum.text.examples import Text, TextLike, as_texts
+from iaeval_captum.text.examples import Text, TextLike, as_texts, check_kind
 from iaeval_captum.workers import Resources
 
 Indices = Sequence[int] | np.ndarray | torch.Tensor
@@ -218,8 +218,7 @@ class Retrainer:
 
     def _tokenize_tests(self, texts: Iterable[TextLike]) -> Tokens:
         rows = as_texts(texts, "test_texts")
-        if len(rows[0]) != len(self._texts[0]):
-            raise InputError("texts and test_texts must both be single texts or both be pairs.")
+        check_kind(self._texts, rows, "test_texts")
         return self._tokenize(rows, "test_texts", range(len(rows)))
 
     def _read_subsets(self, subsets: Iterable[Indices]) -> list[np.ndarray]:

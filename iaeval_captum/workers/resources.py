@@ -7,7 +7,7 @@ from typing import Any
 import psutil
 import torch
 
-from iaeval_captum.errors import check_count, loading
+from iaeval_captum.errors import check_count, loading_extra
 from iaeval_captum.workers.pool import InProcess, Job, Pool
 
 #: Work shorter than this on one core is not worth starting processes for.
@@ -44,7 +44,7 @@ class Resources:
             check_count("workers (--workers)", self.workers)
 
     def _cluster(self) -> Any:
-        with loading("Dask", 'Install the `dask` extra from a clone: `pip install ".[dask]"`.'):
+        with loading_extra("Dask", "dask"):
             from iaeval_captum.workers import cluster
         return cluster
 

@@ -64,6 +64,7 @@ def test_texts_and_pairs_become_tuples(form):
         ("one", "not one string"),
         (None, "not a NoneType"),
         ({"text": ["a"]}, "not a dict"),
+        ({"a", "b"}, "not a set"),
         ([], "texts is empty"),
         (["a", float("nan")], r"texts\[1\] must be a string"),
         ([("a", "b", "c")], r"texts\[0\] must be a string or a pair"),

@@ -3,6 +3,7 @@ import zlib
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -223,6 +224,7 @@ def test_a_registered_metric_takes_references_and_options():
     ("options", "message"),
     [
         ({"sources": "a b"}, "sources must be a list"),
+        ({"sources": pd.DataFrame({"source": ["a - b"]})}, "not a DataFrame"),
         ({"corrections": ["a", "b"]}, "1 sources but 2 corrections"),
         ({"corrections": [None]}, "Row 1: the correction is None"),
         ({"corrections": None}, "corrections, or the edits"),

@@ -101,7 +101,7 @@ def test_malformed_file_names_the_sentence_and_cause(load, bad, cause):
 def test_unusable_files_are_named(load, tmp_path):
     with pytest.raises(InputError, match=r"trees\.conllu holds no sentences"):
         load("")
-    with pytest.raises(InputError, match=r"trees\.conllu: 'utf-8' codec"):
+    with pytest.raises(InputError, match=r"trees\.conllu, line 1: not UTF-8"):
         load(DOGS, "utf-16")
     with pytest.raises(InputError, match=r"absent\.conllu: .*No such file"):
         load_parser(str(tmp_path / "absent.conllu"), "en")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from iaeval_captum.errors import InputError
+from iaeval_captum.errors import InputError, as_list
 from iaeval_captum.gec.edits import Sentence, from_edits
 
 MAX_LENGTH = 10_000
@@ -20,9 +20,7 @@ class Extractor(Protocol):
 def check_lengths(sources: Sequence[str], corrections: Sequence[str]) -> None:
     """Refuse anything but as many corrections as sources, each of up to `MAX_LENGTH` characters."""
     for side, texts in (("source", sources), ("correction", corrections)):
-        if isinstance(texts, str):
-            raise InputError(f"The {side}s must be a list of texts, not one text.")
-        for row, text in enumerate(texts, 1):
+        for row, text in enumerate(as_list(texts, f"The {side}s"), 1):
             if not isinstance(text, str):
                 raise InputError(f"Row {row}: the {side} is {text!r}, not text.")
             if len(text) > MAX_LENGTH:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError, loading, loading_extra
 from iaeval_captum.gec.edits import Change, Sentence, Span, from_alignment, words
 from iaeval_captum.gec.extractors import tokens
 from iaeval_captum.gec.extractors.base import stripped_pairs
@@ -40,7 +40,7 @@ class ErrantExtractor:
 
     @cached_property
     def _annotator(self) -> Any:
-        with loading("ERRANT", "Install it with: pip install 'iaeval-captum[errant]'"):
+        with loading_extra("ERRANT", "errant"):
             import errant
             import spacy
         with loading(

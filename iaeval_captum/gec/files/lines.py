@@ -3,17 +3,12 @@
 from pathlib import Path
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.text.files import read_text
 
 
 def read_lines(path: str | Path) -> list[str]:
     """The stripped lines of a UTF-8 file. A Unicode line separator does not end a line."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from error
+    text = read_text(path)
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.errors import InputError, check_count, loading
+from iaeval_captum.errors import InputError, check_count, loading, loading_extra
 from iaeval_captum.gec.edits import UNSPACED
 from iaeval_captum.gec.metrics.base import References
 
@@ -23,7 +23,7 @@ class GecMetric:
     """The sentence scores of the `gec-metrics` class `metric`, with `config` as its `Config`."""
 
     def __init__(self, metric: str, **config: Any) -> None:
-        with loading("gec-metrics", 'Install it: pip install "iaeval-captum[gec-metrics]"'):
+        with loading_extra("gec-metrics", "gec-metrics"):
             self._library = import_module("gec_metrics.metrics")
         self.name = str(metric).lower()
         chosen = _usable_class(self._library.METRIC_ID2CLS, self.name)

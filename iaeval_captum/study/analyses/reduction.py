@@ -16,6 +16,7 @@ from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.summary import adjusted, summarise_measures
+from iaeval_captum.text.examples import column_names
 
 _TARGETS = 500
 
@@ -102,7 +103,7 @@ class Reduction(Analysis):
 
     def export(self, setup: Setup, summary: dict[str, Any]) -> list[str]:
         source = setup.source
-        columns = ("text", "text_pair")[: len(source.first_text)]
+        columns = column_names(source.first_text)
 
         def line(row: int) -> str:
             record = dict(zip(columns, source.train.texts[row], strict=True))

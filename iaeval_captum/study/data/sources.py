@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError, as_list, loading
 from iaeval_captum.study.data.delimited import read_delimited
 from iaeval_captum.study.data.records import read_records
 from iaeval_captum.study.data.table import Table
-from iaeval_captum.text.examples import TextLike, as_texts
+from iaeval_captum.text.examples import TextLike, as_texts, column_names
+from iaeval_captum.text.files import read_text
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -22,15 +23,7 @@ def read_file(path: str | os.PathLike[str], asked: Sequence[str]) -> Table:
     suffix = file.suffix.lower()
     if suffix == ".parquet":
         return _read_parquet(file, source)
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source}, line {line}: not UTF-8 text. Save it as TSV, CSV or JSONL, in UTF-8."
-        ) from error
+    text = read_text(path, "TSV, CSV or JSONL")
     if not text.strip():
         raise InputError(f"{source} is empty.")
     if suffix in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"'):
@@ -53,12 +46,12 @@ def from_lists(lists: tuple[Any, ...], source: str) -> Table:
     if len(lists) != 2 or not all(isinstance(part, Iterable) for part in lists):
         raise InputError(f"{source} must be a tuple of two lists: (texts, labels).")
     texts = as_texts(lists[0], f"The texts of {source}")
-    labels = [label.tolist() if hasattr(label, "tolist") else label for label in lists[1]]
+    given = as_list(lists[1], f"The labels of {source}")
+    labels = [label.tolist() if hasattr(label, "tolist") else label for label in given]
     if len(texts) != len(labels):
         raise InputError(f"{source} has {len(texts):,} texts but {len(labels):,} labels.")
-    names = ["text", "text_pair"][: len(texts[0])]
     columns = [*zip(*texts, strict=True), labels]
-    return Table(source, [*names, "label"], columns, range(len(texts)), "index")
+    return Table(source, [*column_names(texts[0]), "label"], columns, range(len(texts)), "index")
 
 
 def _read_parquet(file: Path, source: str) -> Table:

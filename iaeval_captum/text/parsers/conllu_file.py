@@ -7,6 +7,7 @@ from pathlib import Path
 import conllu
 
 from iaeval_captum.errors import InputError, loading
+from iaeval_captum.text.files import read_text
 from iaeval_captum.text.parsers.base import Parser, Tree, numbered_symbol
 
 
@@ -52,8 +53,7 @@ class ConlluFile(Parser):
         self._path = path
         self._sentences: list[tuple[str, Tree]] = []
         self._positions: dict[str, list[int]] = {}
-        with loading(str(path)):
-            blocks = iter(conllu.parse_incr(StringIO(path.read_text(encoding="utf-8-sig"))))
+        blocks = iter(conllu.parse_incr(StringIO(read_text(path, "CoNLL-U"))))
         while True:
             position = len(self._sentences)
             with loading(f"{path}, sentence {position + 1}"):

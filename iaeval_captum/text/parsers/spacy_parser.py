@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from iaeval_captum.cache import key_of
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError, loading, loading_extra
 from iaeval_captum.text.parsers.base import Parser, Tree, single_spaced, symbol
 
 DEFAULT_MODELS = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
@@ -35,7 +35,7 @@ class SpacyParser(Parser):
                 f"There is no default spaCy model for language {language!r}. "
                 "Name one with `--parser spacy:NAME_OR_PATH`."
             )
-        with loading("spaCy", 'Install the `spacy` extra from a clone: `pip install ".[spacy]"`.'):
+        with loading_extra("spaCy", "spacy"):
             import spacy
         advice = f"If it is one of spaCy's own, run `python -m spacy download {model}`."
         with loading(f"the spaCy model {model}", advice):

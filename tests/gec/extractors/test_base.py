@@ -55,7 +55,7 @@ def test_a_broken_extractor_is_named(extract, message):
     ("sources", "corrections", "message"),
     [
         (["a", "b"], ["a"], "2 sources but 1 corrections"),
-        ("ab", "ab", "list of texts"),
+        ("ab", "ab", "not one string"),
         (["a", "b"], ["a", None], "Row 2: the correction is None"),
         (["a" * (MAX_LENGTH + 1)], ["a"], "Row 1: the source has 10,001 characters"),
     ],

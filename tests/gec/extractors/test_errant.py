@@ -36,7 +36,7 @@ def test_whitespace_tokens_can_be_asked_for():
 
 def test_a_missing_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "errant", None)
-    with pytest.raises(InputError, match=r"iaeval-captum\[errant\]"):
+    with pytest.raises(InputError, match=r"\.\[errant\]"):
         ErrantExtractor().extract(["a"], ["b"])
 
 

@@ -30,7 +30,7 @@ def test_empty_lines_and_unicode_separators_keep_the_alignment(tmp_path):
         ("a\n", r"0.txt has 2 lines but .*1.txt has 1\."),
         ("a\n\nb\n", r"has 2 lines but .* has 3\."),
         ("", r"has 2 lines but .* has 0\."),
-        ("a\ncafé\n".encode("latin-1"), "1.txt, line 2: this is not UTF-8"),
+        ("a\ncafé\n".encode("latin-1"), "1.txt, line 2: not UTF-8"),
         ("a\nb\n".encode("utf-16"), "not UTF-8"),
         ("a\nb\n".encode("utf-16-le"), "not UTF-8"),
     ],

@@ -148,3 +148,9 @@ def test_each_number_names_the_rows_label_and_the_models_class(train, model, tes
     corpus = read(train, test, model_classes=model)
     assert [corpus.classes[number] for number in corpus.train.labels] == train
     assert [model[number].lower() for number in corpus.test.labels] == test
+
+
+@pytest.mark.parametrize("labels", [{"a", "b"}, {"a": 0, "b": 1}, "ab"])
+def test_labels_that_are_no_list_are_refused(labels):
+    with pytest.raises(InputError, match="labels of train must be a list"):
+        read_corpus((["one", "two"], labels), data(["a", "b"]))
