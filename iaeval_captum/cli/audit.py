@@ -8,6 +8,7 @@ import typer
 
 from iaeval_captum.cli import subject
 from iaeval_captum.cli.common import (
+    AsJson,
     CacheFolder,
     LabelColumn,
     Labels,
@@ -25,7 +26,7 @@ def audit(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False,
     k: Annotated[int, typer.Option("-k", "--top-k", min=1, help="Examples in the table.")] = 10,
-    as_json: subject.AsJson = False,
+    as_json: AsJson = False,
     train: subject.Train = None,
     text_columns: TextColumns = None,
     label_column: LabelColumn = None,
@@ -48,7 +49,8 @@ def audit(
     from rich.console import Console
 
     from iaeval_captum.audit.review import audit_labels, free_path
-    from iaeval_captum.explain.terminal import example_table, print_notes
+    from iaeval_captum.explain.terminal import example_table
+    from iaeval_captum.report.terminal import grid, print_notes
 
     path = out or free_path()
     results = audit_labels(**given, out=path)
@@ -57,10 +59,10 @@ def audit(
         typer.echo(json.dumps(results))
     else:
         console, columns = Console(), ["label", "alternative"]
-        unit = results["row_unit"]
-        console.print(example_table(examples[:k], "suspicion", "suspicion", unit, columns))
+        table = example_table(examples[:k], "suspicion", "suspicion", results["row_unit"], columns)
+        console.print(grid(table, console.width))
         console.print()
-        print_notes(results, console)
+        print_notes(results["notes"], console)
     doubted = sum(example["suspicion"] > 0 for example in examples)
     summary = f"The odds are against {doubted:,} of {len(examples):,} labels. Wrote {path}"
     typer.echo(printable(summary), err=as_json)

@@ -16,12 +16,13 @@ def option(panel: str, text: str, *names: str, default: str | bool = False) -> A
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=default)
 
 
-DATA, _LONG_RUNS = "Data", "Long runs"
+DATA, OUTPUT, _LONG_RUNS = "Data", "Output", "Long runs"
 
 TextColumns = Annotated[
-    list[str] | None, option(DATA, "Its name or number. Twice for pairs.", "--text-column")
+    list[str] | None,
+    option(DATA, "Its name, or its number from 1. Twice for pairs.", "--text-column"),
 ]
-LabelColumn = Annotated[str | None, option(DATA, "Its name or number.")]
+LabelColumn = Annotated[str | None, option(DATA, "Its name, or its number from 1.")]
 Labels = Annotated[str | None, option(DATA, "Label values in the model's class order: a,b,c.")]
 Workers = Annotated[int | None, option(_LONG_RUNS, "Local processes.", default="one a core or GPU")]
 Scheduler = Annotated[str | None, option(_LONG_RUNS, "A Dask scheduler's address.")]
@@ -34,13 +35,18 @@ CacheFolder = Annotated[
     ),
 ]
 NoCache = Annotated[bool, option(_LONG_RUNS, "Keep and reuse nothing.", "--no-cache")]
+OutFolder = Annotated[
+    Path | None, option(OUTPUT, "The folder for the results.", default="under iaeval-results")
+]
+Overwrite = Annotated[bool, option(OUTPUT, "Replace results from other inputs.", "--overwrite")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def arguments(options: dict[str, Any], *others: str) -> dict[str, Any]:
     """A command's options as Python arguments, without those that only the command reads."""
     skipped = {"no_cache", "as_json", *others}
     given = {k: value for k, value in options.items() if value is not None and k not in skipped}
-    if options["no_cache"]:
+    if options.get("no_cache"):
         given["cache"] = False
     if "labels" in given:
         given["labels"] = [label.strip() for label in given["labels"].split(",")]

@@ -5,16 +5,13 @@ from typing import Annotated
 
 import typer
 
+from iaeval_captum.cli.common import OutFolder, Overwrite
+
 
 def compare(
     folders: Annotated[list[Path], typer.Argument(help="Two or more folders of iaeval run.")],
-    out: Annotated[
-        Path | None,
-        typer.Option(help="The folder for the comparison.", show_default="under iaeval-results"),
-    ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a comparison of other results.")
-    ] = False,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Set finished runs side by side, such as one for each base model."""
     from rich.console import Console

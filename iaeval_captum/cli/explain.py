@@ -8,6 +8,7 @@ import typer
 
 from iaeval_captum.cli import subject
 from iaeval_captum.cli.common import (
+    AsJson,
     CacheFolder,
     LabelColumn,
     Labels,
@@ -28,7 +29,7 @@ def explain(
         str, typer.Option(help="fs, gs, rps, if, tracin or a plugin's, as NAME or NAME:KEY=VALUE.")
     ] = "gs",
     k: Annotated[int, typer.Option("-k", "--top-k", help="Examples on each side.")] = 5,
-    as_json: subject.AsJson = False,
+    as_json: AsJson = False,
     train: subject.Train = None,
     text_columns: TextColumns = None,
     label_column: LabelColumn = None,

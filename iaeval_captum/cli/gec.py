@@ -7,13 +7,21 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from iaeval_captum.cli.common import CacheFolder, NoCache, Scheduler, Workers, option
+from iaeval_captum.cli.common import (
+    CacheFolder,
+    NoCache,
+    OutFolder,
+    Overwrite,
+    Scheduler,
+    Workers,
+    option,
+)
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.outputs import REPORT, RESULTS
 from iaeval_captum.text.printable import printable
 
-INPUT, ATTRIBUTION, OUTPUT = "Input (with none, a small sample)", "Attribution", "Output"
+INPUT, ATTRIBUTION = "Input (with none, a small sample)", "Attribution"
 File = Path | None
 Files = list[Path] | None
 
@@ -77,12 +85,8 @@ def gec(
     scheduler: Scheduler = None,
     cache: CacheFolder = None,
     no_cache: NoCache = False,
-    out: Annotated[
-        File, option(OUTPUT, "The folder for the results.", default="under iaeval-results")
-    ] = None,
-    overwrite: Annotated[
-        bool, option(OUTPUT, "Replace results from other inputs.", "--overwrite")
-    ] = False,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Show which edits of a correction raised or lowered its score."""
     from rich.console import Console
@@ -90,7 +94,8 @@ def gec(
     from iaeval_captum.gec_study.corpus import from_texts, read_corpus
     from iaeval_captum.gec_study.run import run_gec
     from iaeval_captum.report.gec_csv import EDITS
-    from iaeval_captum.report.gec_terminal import print_notes, print_sentence, print_summary
+    from iaeval_captum.report.gec_terminal import notes, print_sentence, print_summary
+    from iaeval_captum.report.terminal import print_notes
 
     has_files = any((source, hypotheses, m2, seeda, references, reference_m2))
     if pair:
@@ -131,7 +136,8 @@ def gec(
         print_sentence(next(wrong, results["sentences"][0]), console)
     if len(results["sentences"]) > 1:
         print_summary(results, console)
-    print_notes(results, console)
+    console.print()
+    print_notes(notes(results), console)
     if "folder" in results:
         report = Path(results["folder"], REPORT)
         typer.echo(printable(f"Wrote {report}, with {RESULTS} and {EDITS} beside it."))

@@ -7,30 +7,23 @@ from typing import Annotated
 
 import typer
 
-from iaeval_captum.text.printable import printable
-
-_COLUMN = "Its name, or its number from 1."
+from iaeval_captum.cli.common import AsJson, LabelColumn, Labels, TextColumns, arguments
+from iaeval_captum.text.printable import printable, shortened
 
 
 def inspect(
     file: Annotated[Path, typer.Argument(help="A TSV, CSV, JSONL or Parquet file.")],
-    text_columns: Annotated[
-        list[str] | None, typer.Option("--text-column", help=f"{_COLUMN} Twice for pairs.")
-    ] = None,
-    label_column: Annotated[str | None, typer.Option(help=_COLUMN)] = None,
-    labels: Annotated[str | None, typer.Option(help="The labels in class order, as a,b,c.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    text_columns: TextColumns = None,
+    label_column: LabelColumn = None,
+    labels: Labels = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show how a file of labelled texts is read."""
-    from iaeval_captum.study.data import summarise
-    from iaeval_captum.study.data.cells import shorten
+    given = arguments(locals(), "file")
 
-    summary = summarise(
-        file,
-        text_columns=text_columns,
-        label_column=label_column,
-        labels=None if labels is None else labels.split(","),
-    )
+    from iaeval_captum.study.data import summarise
+
+    summary = summarise(file, **given)
     if as_json:
         typer.echo(json.dumps(asdict(summary)))
         return
@@ -42,10 +35,7 @@ def inspect(
         "Classes:",
         *(f"  {number}: {label} ({count:,})" for number, (label, count) in classes),
         "First rows:",
-        *(
-            f"  [{label}] {' | '.join(shorten(part, 80) for part in text)}"
-            for text, label in summary.first_rows
-        ),
+        *(f"  [{label}] {shortened(text, 80)}" for text, label in summary.first_rows),
         *(f"Note: {note}" for note in summary.notes),
     ]
     typer.echo("\n".join(map(printable, lines)))

@@ -7,10 +7,13 @@ import typer
 
 from iaeval_captum.cli.common import (
     DATA,
+    OUTPUT,
     CacheFolder,
     LabelColumn,
     Labels,
     NoCache,
+    OutFolder,
+    Overwrite,
     Scheduler,
     TextColumns,
     Workers,
@@ -18,12 +21,11 @@ from iaeval_captum.cli.common import (
     option,
 )
 
-MODELS, PROTOCOL, SIZES, TRAINING, OUTPUT = (
+MODELS, PROTOCOL, SIZES, TRAINING = (
     "Models",
     "Protocol",
     "Sizes (defaults shrink to fit small data)",
     "Fine-tuning",
-    "Output",
 )
 Count = int | None
 Name = str | None
@@ -120,12 +122,8 @@ def run(
     scheduler: Scheduler = None,
     cache: CacheFolder = None,
     no_cache: NoCache = False,
-    out: Annotated[
-        Path | None, option(OUTPUT, "The folder for the results.", default="under iaeval-results")
-    ] = None,
-    overwrite: Annotated[
-        bool, option(OUTPUT, "Replace results from other inputs.", "--overwrite")
-    ] = False,
+    out: OutFolder = None,
+    overwrite: Overwrite = False,
     dry_run: Annotated[
         bool, option(OUTPUT, "Check, estimate the time and stop.", "--dry-run")
     ] = False,

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from iaeval_captum.cli.common import DATA, option
 
 _MODEL, _TUNING = "Model", "Fine-tuning, if there is no --model"
@@ -31,4 +29,3 @@ Epochs = Annotated[
 ]
 LearningRate = Annotated[float | None, option(_TUNING, "At its peak.", default="2e-5 at width 768")]
 BatchSize = Annotated[int | None, option(_TUNING, "Examples in a step.", default="32")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -3,40 +3,26 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from iaeval_captum.study.data.cells import shorten
-from iaeval_captum.text.printable import printable
+from iaeval_captum.report.tables import Cell, Row, Table
+from iaeval_captum.report.terminal import grid, print_notes, styled
+from iaeval_captum.text.printable import shortened
 
 _LONGEST = 300
-
-
-def _joined(text: Sequence[str]) -> str:
-    return " | ".join(shorten(part, _LONGEST) for part in text)
 
 
 def example_table(
     examples: Iterable[dict[str, Any]], title: str, key: str, unit: str, labels: Sequence[str]
 ) -> Table:
     """A row for each example: its number `key`, its place, its entries `labels` and its text."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in (title, unit):
-        table.add_column(name.capitalize(), justify="right", no_wrap=True)
-    for name in (*labels, "text"):
-        table.add_column(name.capitalize(), overflow="fold")
+    rows = []
     for example in examples:
-        cells = [*(example[name] for name in labels), _joined(example["text"])]
-        texts = (Text(printable(cell)) for cell in cells)
-        table.add_row(f"{example[key]:+#.4g}", str(example["row"]), *texts)
-    return table
-
-
-def print_notes(results: dict[str, Any], console: Console) -> None:
-    for note in results["notes"]:
-        console.print(Text(printable(f"Note: {note}")), soft_wrap=True)
+        figures = (example[key], "+#.4g"), (example["row"], "d")
+        texts = *(example[name] for name in labels), shortened(example["text"], _LONGEST)
+        cells = (Cell(format(value, form), numbers=(value,)) for value, form in figures)
+        rows.append(Row([], [*cells, *map(Cell, texts)]))
+    return Table(title, [name.capitalize() for name in (title, unit, *labels, "text")], rows)
 
 
 def print_explanations(results: dict[str, Any], console: Console) -> None:
@@ -44,11 +30,11 @@ def print_explanations(results: dict[str, Any], console: Console) -> None:
         predicted, label = prediction["predicted"], prediction["label"]
         verdict = f"Predicted {predicted} ({prediction['probabilities'][predicted]:.1%})"
         verdict += "" if label is None else f", labelled {label}"
-        console.print(Text(printable(_joined(prediction["text"])), "bold"))
-        console.print(Text(printable(verdict)), end="\n\n")
+        console.print(styled(shortened(prediction["text"], _LONGEST), "bold"))
+        console.print(styled(verdict), end="\n\n")
         for side in ("for", "against"):
             table = example_table(prediction[side], side, "score", results["row_unit"], ["label"])
             empty = f"No training example scores {side} it."
-            console.print(table if prediction[side] else empty)
+            console.print(grid(table, console.width) if table.rows else empty)
             console.print()
-    print_notes(results, console)
+    print_notes(results["notes"], console)

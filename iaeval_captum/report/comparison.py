@@ -8,8 +8,9 @@ from rich.console import Console
 
 from iaeval_captum.report import measures, verdict
 from iaeval_captum.report.analyses import sections
+from iaeval_captum.report.method_tables import method_table
 from iaeval_captum.report.page import render
-from iaeval_captum.report.tables import Cell, Row, Section, Table, method_table
+from iaeval_captum.report.tables import Cell, Row, Section, Table
 from iaeval_captum.report.terminal import print_table
 
 Runs = dict[str, dict[str, Any]]

@@ -22,7 +22,6 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "‖": r"$\|$",
     "≈": r"$\approx$",
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
@@ -41,7 +40,7 @@ def _lines(
     table: Table, text: Callable[[str], str], figure: Callable[[Cell], str]
 ) -> list[list[str]]:
     """The header and the rows, as the source of each cell."""
-    rows = ([*map(Cell, row.names), *row.cells] for row in table.rows)
+    rows = table.lines
     return [
         [text(heading) for heading in table.header],
         *([figure(cell) if cell.numbers else text(cell.text) for cell in row] for row in rows),
@@ -61,7 +60,7 @@ def as_csv(tables: Sequence[Table]) -> str:
 
 def as_markdown(tables: Sequence[Table]) -> str:
     def figure(cell: Cell) -> str:
-        return f"{cell.text} ({cell.interval})" if cell.interval else cell.text
+        return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
 
     parts = []
     for table in tables:
@@ -76,7 +75,7 @@ def as_latex(tables: Sequence[Table]) -> str:
     """For a document that loads `booktabs`."""
 
     def figure(cell: Cell) -> str:
-        interval = cell.interval and rf" {{\scriptsize ({cell.interval})}}"
+        interval = cell.detail and rf" {{\scriptsize ({cell.detail})}}"
         return (cell.text + interval).replace("-", "$-$")
 
     parts = []

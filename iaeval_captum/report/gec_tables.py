@@ -1,48 +1,32 @@
-"""The analyses as tables, which the terminal and the page both show."""
+"""The analyses of edit attributions as tables, which the terminal and the page both show."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from iaeval_captum.report.gec_values import number, shade
+from iaeval_captum.report.tables import Cell, Row, Table, count_cell
 
 FEW = 10
 _LABELS = {"people": "people's judgements", "references": "the references"}
-
-
-class Cell(NamedTuple):
-    text: str
-    detail: str = ""
-    colour: str = ""
-
-
-class Table(NamedTuple):
-    """The first `keys` cells of a row say what it is about, and the others are figures."""
-
-    title: str
-    help: str
-    header: list[str]
-    rows: list[list[Cell]]
-    keys: int = 1
+_UNDEFINED = Cell("–")
 
 
 def overview(results: dict[str, Any]) -> Table:
-    rows = [
-        [
-            Cell(metric),
-            Cell(system),
-            Cell(number(own["mean_delta"], own["mean_delta"])),
-            *(Cell(f"{own[key]:,}") for key in ("edits", "raised", "lowered", "sampled")),
-        ]
-        for metric, analyses in results["metrics"].items()
-        for system, own in analyses["systems"].items()
-    ]
+    def cells(own: dict[str, Any]) -> list[Cell]:
+        delta = own["mean_delta"]
+        counts = (own[key] for key in ("edits", "raised", "lowered", "sampled"))
+        return [Cell(number(delta, delta), numbers=(delta,)), *map(count_cell, counts)]
+
     return Table(
         "Systems",
+        ["Metric", "System", "Mean ΔM", "Edits", "Raise it", "Lower it", "Sampled sentences"],
+        [
+            Row([metric, system], cells(own))
+            for metric, analyses in results["metrics"].items()
+            for system, own in analyses["systems"].items()
+        ],
         "ΔM is the correction's score less the source's. A sentence's edits share it between "
         "them. Sentences with too many edits for the budget are sampled, and the others are exact.",
-        ["Metric", "System", "Mean ΔM", "Edits", "Raise it", "Lower it", "Sampled sentences"],
-        rows,
-        keys=2,
     )
 
 
@@ -55,21 +39,21 @@ def levels(results: dict[str, Any]) -> list[str]:
 def bias(results: dict[str, Any], level: str) -> Table:
     columns = {metric: own["bias"][level] for metric, own in results["metrics"].items()}
 
-    def cell(figures: dict[str, Any]) -> Cell:
+    def cell(figures: dict[str, Any] | None) -> Cell:
+        if figures is None:
+            return _UNDEFINED
         colour = shade(figures["mean"] / 0.6) if figures["edits"] >= FEW else ""
-        return Cell(f"{figures['mean']:+.2f}", _interval(figures["interval"], "+.2f"), colour)
+        return _figure(figures["mean"], "+.2f", _interval(figures["interval"], "+.2f"), colour)
 
-    rows = [
-        [Cell(name), Cell(f"{count:,}")]
-        + [cell(own[name]) if name in own else Cell("–") for own in columns.values()]
-        for name, count in _types(columns.values()).items()
-    ]
     return Table(
         f"Bias by error {level}",
+        [level.capitalize(), "Edits", *columns],
+        [
+            Row([name], [count_cell(count), *(cell(own.get(name)) for own in columns.values())])
+            for name, count in _types(columns.values()).items()
+        ],
         "The mean share of its sentence's attribution that an edit takes, from −1 to +1, with a "
         f"95% interval. Rows of under {FEW} edits are not shaded.",
-        [level.capitalize(), "Edits", *columns],
-        rows,
     )
 
 
@@ -79,39 +63,41 @@ def positive_shares(results: dict[str, Any], metric: str, level: str) -> Table:
 
     def cell(figures: dict[str, Any] | None) -> Cell:
         if figures is None or (share := figures["positive_share"]) is None:
-            return Cell("–")
+            return _UNDEFINED
         colour = shade(2 * share - 1) if figures["edits"] >= FEW else ""
-        return Cell(f"{share:.0%}", f"of {figures['edits']:,}", colour)
+        return _figure(share, ".0%", f"of {figures['edits']:,}", colour)
 
     return Table(
         f"Positive share by system, under {metric}",
-        "How much of the attribution to a system's edits is positive, over the number of edits. "
-        f"Cells of under {FEW} edits are not shaded.",
         [level.capitalize(), *columns],
         [
-            [Cell(name), *(cell(own.get(name)) for own in columns.values())]
+            Row([name], [cell(own.get(name)) for own in columns.values()])
             for name in _types([results["metrics"][metric]["bias"][level]])
         ],
+        "How much of the attribution to a system's edits is positive, over the number of edits. "
+        f"Cells of under {FEW} edits are not shaded.",
     )
 
 
 def faithfulness(results: dict[str, Any]) -> Table:
-    def cells(figures: dict[str, Any]) -> list[str]:
-        forms = {"groups": ",", "sign_agreement": ".1%", "pearson": ".3f", "spearman": ".3f"}
-        return [_figure(figures[key], form) for key, form in forms.items()]
+    forms = {"groups": ",", "sign_agreement": ".1%", "pearson": ".3f", "spearman": ".3f"}
 
-    rows = [
-        [Cell(metric), Cell(method), *map(Cell, cells(own), cells(own["mixed"]))]
-        for metric, analyses in results["metrics"].items()
-        for method, own in analyses["faithfulness"].items()
-    ]
+    def cells(own: dict[str, Any]) -> list[Cell]:
+        return [
+            _figure(own[key], form, _figure(own["mixed"][key], form).text)
+            for key, form in forms.items()
+        ]
+
     return Table(
         "Faithfulness",
+        ["Metric", "Method", "Groups", "Same sign", "Pearson", "Spearman"],
+        [
+            Row([metric, method], cells(own))
+            for metric, analyses in results["metrics"].items()
+            for method, own in analyses["faithfulness"].items()
+        ],
         "A sentence's edits are grouped by sign, and each group's value is compared with the sum "
         "of its members'. The second figures count only sentences with edits of both signs.",
-        ["Metric", "Method", "Groups", "Same sign", "Pearson", "Spearman"],
-        rows,
-        keys=2,
     )
 
 
@@ -129,8 +115,8 @@ def agreement(results: dict[str, Any]) -> list[Table]:
 
     def cells(own: dict[str, Any]) -> list[Cell]:
         intervals = own.get("intervals", {})
-        return [Cell(f"{own['edits']:,}")] + [
-            Cell(_figure(own[key], form), _interval(intervals.get(key), form))
+        return [count_cell(own["edits"])] + [
+            _figure(own[key], form, _interval(intervals.get(key), form))
             for key, form in forms.items()
         ]
 
@@ -138,21 +124,20 @@ def agreement(results: dict[str, Any]) -> list[Table]:
     return [
         Table(
             f"Agreement with {_LABELS[results['labels_from']]}",
+            ["Metric", *header],
+            [Row([metric], cells(own)) for metric, own in found.items()],
             "A positive value calls an edit right. The majority baseline always gives the more "
             "common label. Chance is 50% for balanced accuracy and 0.5 for AUC. Intervals are 95%.",
-            ["Metric", *header],
-            [[Cell(metric), *cells(own)] for metric, own in found.items()],
         ),
         Table(
             "Agreement by size",
-            "Size is the share of its sentence's attribution that an edit takes, without the sign.",
             ["Metric", "Size", *header],
             [
-                [Cell(metric), Cell(f"{part['from']:.0%}–{part['to']:.0%}"), *cells(part)]
+                Row([metric, f"{part['from']:.0%}–{part['to']:.0%}"], cells(part))
                 for metric, own in found.items()
                 for part in own["by_size"]
             ],
-            keys=2,
+            "Size is the share of its sentence's attribution that an edit takes, without the sign.",
         ),
     ]
 
@@ -175,8 +160,10 @@ def _types(columns: Iterable[Mapping[str, Any]]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
 
-def _figure(value: float | None, form: str) -> str:
-    return "–" if value is None else format(value, form)
+def _figure(value: float | None, form: str, detail: str = "", colour: str = "") -> Cell:
+    if value is None:
+        return _UNDEFINED
+    return Cell(format(value, form), detail, (value,), colour=colour)
 
 
 def _interval(interval: list[float] | None, form: str) -> str:

@@ -9,10 +9,11 @@ from iaeval_captum.outputs import REPORT, RESULTS
 from iaeval_captum.report import measures, verdict
 from iaeval_captum.report.analyses import sections
 from iaeval_captum.report.exports import TABLE_FILES
+from iaeval_captum.report.method_tables import method_table
 from iaeval_captum.report.page import render
 from iaeval_captum.report.study_figures import comparison_chart, completeness_chart
-from iaeval_captum.report.tables import Table, method_table
-from iaeval_captum.report.terminal import print_lines, print_table
+from iaeval_captum.report.tables import Table
+from iaeval_captum.report.terminal import print_lines, print_notes, print_table
 from iaeval_captum.text.printable import printable
 
 
@@ -49,7 +50,8 @@ def print_study(results: dict[str, Any], console: Console) -> None:
             print_table(table, console)
         print_lines(section.findings, console)
     lines = ["", *verdict.method_verdicts(results), verdict.ranking_verdict(results), ""]
-    print_lines([*lines, *(f"Note: {caution}" for caution in verdict.cautions(results))], console)
+    print_lines(lines, console)
+    print_notes(verdict.cautions(results), console)
 
 
 def written(results: dict[str, Any]) -> str:

@@ -1,19 +1,22 @@
-"""An evaluation's tables and sections, apart from the form that shows them."""
+"""Tables and sections, apart from the form that shows them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-from iaeval_captum.report.measures import BY_LOSS, CONTROLS, Measure, title
-from iaeval_captum.report.verdict import outcome
+from typing import NamedTuple
 
 
 class Cell(NamedTuple):
-    """`numbers` are the unrounded value and its interval's ends. `sign` is 1 for a win."""
+    """`detail`, such as an interval, stands small by the text. `numbers` are the unrounded value
+    and its interval's ends. `sign` is 1 for a win, and `colour` a background."""
 
     text: str
-    interval: str = ""
+    detail: str = ""
     numbers: tuple[float, ...] = ()
     sign: int = 0
+    colour: str = ""
+
+
+def count_cell(count: float) -> Cell:
+    return Cell(f"{count:,.0f}", numbers=(count,))
 
 
 class Row(NamedTuple):
@@ -25,17 +28,23 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`header` covers a row's names and then its cells."""
+    """`header` covers a row's names and then its cells. `about` says how to read it."""
 
     title: str
     header: list[str]
     rows: list[Row]
+    about: str = ""
+
+    @property
+    def lines(self) -> list[list[Cell]]:
+        """Each row, with its names as cells."""
+        return [[*map(Cell, row.names), *row.cells] for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds figures."""
-        cells = zip(*(row.cells for row in self.rows), strict=True)
-        return [False] * len(self.rows[0].names) + [any(c.numbers for c in own) for own in cells]
+        columns = zip(map(Cell, self.header), *self.lines, strict=True)
+        return [any(cell.numbers for cell in column) for column in columns]
 
 
 class Section(NamedTuple):
@@ -46,32 +55,3 @@ class Section(NamedTuple):
     tables: Sequence[Table]
     findings: Sequence[str] = ()
     charts: Sequence[tuple[str, Callable[[], str]]] = ()
-
-
-def figure_cell(measure: Measure, figure: dict[str, Any], sign: int = 0) -> Cell:
-    """From a `mean` or a `difference`, and its interval."""
-    value = figure["mean" if "mean" in figure else "difference"]
-    text = measure.show(value, signed="difference" in figure)
-    return Cell(text, measure.interval(figure), (value, figure["low"], figure["high"]), sign)
-
-
-def method_cell(
-    part: dict[str, Any], measure: Measure, name: str, against: str = "same_label"
-) -> Cell:
-    """From any `part` of the results that has `methods` and `comparisons`."""
-    sign = 0 if name in CONTROLS else outcome(part, measure, name, against)
-    return figure_cell(measure, part["methods"][name][measure.key], sign)
-
-
-def method_row(name: str, cells: list[Cell]) -> Row:
-    return Row([title(name)], cells, name in (*CONTROLS, BY_LOSS))
-
-
-def method_table(
-    heading: str, part: dict[str, Any], measures: Sequence[Measure], against: str = "same_label"
-) -> Table:
-    rows = [
-        method_row(name, [method_cell(part, measure, name, against) for measure in measures])
-        for name in part["methods"]
-    ]
-    return Table(heading, ["Method", *(measure.label for measure in measures)], rows)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from iaeval_captum.report.measures import BY_LOSS, Measure, title
-from iaeval_captum.report.tables import Section, method_table
+from iaeval_captum.report.method_tables import method_table
+from iaeval_captum.report.tables import Section
 
 Part = dict[str, Any]
 

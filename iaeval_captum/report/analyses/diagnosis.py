@@ -7,7 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from iaeval_captum.report.charts import COLOURS, grid, image, styled
 from iaeval_captum.report.measures import Measure, title
-from iaeval_captum.report.tables import Section, method_table
+from iaeval_captum.report.method_tables import method_table
+from iaeval_captum.report.tables import Section
 from iaeval_captum.text.printable import printable
 
 

@@ -4,35 +4,24 @@ from statistics import mean
 from typing import Any
 
 from iaeval_captum.report.measures import Measure
-from iaeval_captum.report.tables import (
-    Cell,
-    Row,
-    Section,
-    Table,
-    figure_cell,
-    method_cell,
-    method_row,
-)
+from iaeval_captum.report.method_tables import figure_cell, method_cell, method_row
+from iaeval_captum.report.tables import Cell, Row, Section, Table, count_cell
 from iaeval_captum.report.verdict import listed
 from iaeval_captum.requirements.statistics import LEVEL
 
 _ACCURACY = Measure("accuracy", "reduction", "Accuracy %", 1, 1)
 
 
-def _size(count: float) -> Cell:
-    return Cell(f"{count:,.0f}", numbers=(count,))
-
-
 def reduction(part: dict[str, Any], results: dict[str, Any]) -> Section:
     empty, options = [Cell("")] * 2, part["options"]
-    full = [_size(results["data"]["train"]["rows"]), figure_cell(_ACCURACY, part["full"])]
+    full = [count_cell(results["data"]["train"]["rows"]), figure_cell(_ACCURACY, part["full"])]
     rows = [Row(["Full model"], full + empty, is_control=True)]
     for name, own in part["methods"].items():
         matched = empty
         if gain := own.get("gain"):
             sign = (gain["p_holm"] < LEVEL) * (1 if gain["difference"] > 0 else -1)
             matched = [figure_cell(_ACCURACY, own["matched"]), figure_cell(_ACCURACY, gain, sign)]
-        cells = [_size(mean(own["sizes"])), method_cell(part, _ACCURACY, name), *matched]
+        cells = [count_cell(mean(own["sizes"])), method_cell(part, _ACCURACY, name), *matched]
         rows.append(method_row(name, cells))
     header = ["Method", "Examples", _ACCURACY.label, "Random, same size", "Gain over it"]
     return Section(

@@ -3,12 +3,9 @@
 from typing import Any
 
 from iaeval_captum.report.tables import Cell, Row, Section, Table
+from iaeval_captum.text.printable import shortened
 
 _LONGEST = 400
-
-
-def _text(parts: list[str]) -> str:
-    return " ‖ ".join(part[:_LONGEST] + "…" * (len(part) > _LONGEST) for part in parts)
 
 
 def suspects(part: dict[str, Any], results: dict[str, Any]) -> Section:
@@ -16,7 +13,7 @@ def suspects(part: dict[str, Any], results: dict[str, Any]) -> Section:
         Row(
             [str(example["row"])],
             [
-                Cell(_text(example["text"])),
+                Cell(shortened(example["text"], _LONGEST)),
                 Cell(example["label"]),
                 Cell(f"{example['suspicion']:z.2f}", numbers=(example["suspicion"],)),
             ],

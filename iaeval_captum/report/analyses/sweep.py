@@ -8,7 +8,8 @@ import numpy as np
 
 from iaeval_captum.report import charts
 from iaeval_captum.report.measures import BY_KEY, Measure, title
-from iaeval_captum.report.tables import Section, Table, method_cell, method_row
+from iaeval_captum.report.method_tables import method_cell, method_row
+from iaeval_captum.report.tables import Section, Table
 from iaeval_captum.text.printable import printable
 
 Steps = list[dict[str, Any]]

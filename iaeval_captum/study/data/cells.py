@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
+from iaeval_captum.text.printable import shortened
+
 BLANK = frozenset({"", "-"})
 # Programs write these for a missing value, but among words they can name a class.
 MISSING = frozenset({"n/a", "#n/a", "na", "<na>", "nan", "null", "none", "?", "–", "—"})
@@ -38,11 +40,7 @@ def all_numbers(keys: Iterable[str]) -> bool:
     return bool(present) and all(map(is_number, present))
 
 
-def shorten(text: str, most: int = 40) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def listed(values: Iterable[str], most: int = 12) -> str:
-    shown = [repr(shorten(value)) for value in values]
+    shown = [repr(shortened([value], 40)) for value in values]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
