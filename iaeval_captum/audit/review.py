@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.audit.scores import doubts
 from iaeval_captum.errors import InputError
 from iaeval_captum.explain.subject import Subject
 from iaeval_captum.outputs import check_writable, write_text
 from iaeval_captum.report.spreadsheet import csv_text
+from iaeval_captum.study.doubts import doubts
 from iaeval_captum.text.examples import column_names
 
 FORMAT, VERSION = "iaeval-audit", 1

@@ -1,45 +1,17 @@
 """The evidence for and against predictions, as one call."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
-from iaeval_captum import plugins
-from iaeval_captum.encoder.inference import evaluating
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.explain.queries import read_queries
 from iaeval_captum.explain.subject import Subject
-from iaeval_captum.influence.base import BLOCK_SCORES, LastLayerInfluence
 from iaeval_captum.ranking import top_k
-from iaeval_captum.requirements.arrays import numbers
-from iaeval_captum.study.full_model import FullModel
-from iaeval_captum.text.examples import Text
+from iaeval_captum.study.scoring import Registered
 
 FORMAT, VERSION = "iaeval-explain", 1
-
-
-def _scores(
-    spec: str, full: FullModel, texts: list[Text], predicted: np.ndarray, show: bool
-) -> Iterator[np.ndarray]:
-    """A row of scores for each text, computed a few at a time."""
-    name, options = plugins.parse_spec(spec)
-    method = plugins.influence_method(name, full.model, full.store, **options)
-    if isinstance(method, LastLayerInfluence):
-        with evaluating(full.model):
-            full.store.training(None, show)
-    width = len(full.train.texts)
-    height = max(1, BLOCK_SCORES // width)
-    for start in range(0, len(texts), height):
-        block = full.dataset(texts[start : start + height], predicted[start : start + height])
-        axes = "texts", "training examples"
-        scores = numbers(method.influence(block), f"the scores of {name!r}", axes)
-        if scores.shape != (len(block), width):
-            raise InputError(
-                f"The scores of {name!r} have shape {scores.shape}, not {(len(block), width)}."
-            )
-        yield from scores
 
 
 def _side(subject: Subject, scores: np.ndarray, k: int, supports: bool) -> list[dict[str, Any]]:
@@ -75,7 +47,7 @@ def explain_predictions(
     if (texts is None) == (test is None):
         raise InputError("Give either the texts to explain, or a file of them as --test.")
     check_count("k", k)
-    plugins.check("influence_method", *plugins.parse_spec(method))
+    scorer = Registered(method)
     subject = Subject(train, **options)
     queries = read_queries(texts, test, subject)
     full = subject.full_model(show_progress)
@@ -86,7 +58,7 @@ def explain_predictions(
             "model reads nothing."
         )
     probabilities = full.probabilities(queries.texts)
-    rows = _scores(method, full, queries.texts, probabilities.argmax(1), show_progress)
+    rows = scorer.explain(full, queries.texts, probabilities.argmax(1), show_progress)
     predictions = [
         {
             "text": list(text),

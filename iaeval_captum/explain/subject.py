@@ -12,7 +12,7 @@ from iaeval_captum.study.data.classes import find_classes
 from iaeval_captum.study.data.corpus import number_labels
 from iaeval_captum.study.data.examples import read_examples
 from iaeval_captum.study.data.matching import match_model
-from iaeval_captum.study.full_model import FullModel, given_classifier, tokenizer_for
+from iaeval_captum.study.full_model import FullModel, class_names, given_classifier, tokenizer_for
 from iaeval_captum.study.presets import PRESETS
 from iaeval_captum.study.settings import Settings, default_base
 from iaeval_captum.text.language import guess_language
@@ -82,7 +82,7 @@ class Subject:
         self.notes += examples.notes
         self.values = self.classes = find_classes(examples, labels)
         if classifier is not None:
-            names = [name for _, name in sorted(classifier.config.id2label.items())]
+            names = class_names(classifier)
             self.values, self.classes, note = match_model(
                 self.values, names, given=labels is not None, declared=bool(examples.declared)
             )

@@ -21,7 +21,7 @@ OPTIONS = {
     "plausibility": (*_LIKENESS, "parser"),
     "edit_shapley": (
         *("metric", "metric_options", "extractor", "method", "budget", "seed"),
-        "show_progress",
+        *("cache", "workers", "scheduler", "show_progress"),
     ),
 }
 

@@ -41,6 +41,10 @@ def given_classifier(model: Any, device: Any) -> Any:
     return model
 
 
+def class_names(model: Any) -> list[str]:
+    return [str(name) for _, name in sorted(model.config.id2label.items())]
+
+
 def tokenizer_for(model: Any, base: Base | None, notes: list[str]) -> Any:
     """The model's own or, as Trainer's checkpoints often have none, that of its base."""
     try:

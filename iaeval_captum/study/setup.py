@@ -14,7 +14,7 @@ from iaeval_captum.encoder.loading import pick_device
 from iaeval_captum.errors import InputError
 from iaeval_captum.study.base_model import Base
 from iaeval_captum.study.data import Split
-from iaeval_captum.study.full_model import FullModel, given_classifier, tokenizer_for
+from iaeval_captum.study.full_model import FullModel, class_names, given_classifier, tokenizer_for
 from iaeval_captum.study.likeness import Likeness
 from iaeval_captum.study.methods import Method, read_methods
 from iaeval_captum.study.presets import PAPER_MODELS, PAPER_PROTOCOL
@@ -60,12 +60,14 @@ def check_base(base: Any, model: Any) -> None:
 def _rehearse(
     methods: list[Method], given: FullModel | None, base: Base | None, train: Split
 ) -> None:
+    """Run each registered method on a few examples, so that its faults show before long work."""
     reader: Any = given or base
     few = replace(train, texts=train.texts[:8], labels=train.labels[:8])
     model = given.model if given else reader.untrained()
     small = FullModel(model, reader.tokenizer, reader.max_length, few)
     for method in methods:
-        method.rehearse(small)
+        if method.registered is not None:
+            list(method.registered.explain(small, few.texts[:2], few.labels[:2], show=False))
 
 
 def prepare(
@@ -97,7 +99,7 @@ def prepare(
         if retrains:
             check_base(base, model)
         classifier = given_classifier(model, device)
-        classes = [str(name) for _, name in sorted(classifier.config.id2label.items())]
+        classes = class_names(classifier)
 
     corpus = read_preset(preset, splits, model_classes=classes, **reading)
     source = Source.of(preset.title, corpus, settings.train_size, settings.seed)

@@ -10,12 +10,12 @@ from studies import sample
 from typer.testing import CliRunner
 
 from iaeval_captum import InputError, audit_labels
-from iaeval_captum.audit.scores import suspicion
-from iaeval_captum.audit.wording import wording_logits
 from iaeval_captum.cli import app
 from iaeval_captum.encoder.tokens import Tokens
 from iaeval_captum.study.data import Split
+from iaeval_captum.study.doubts import suspicion
 from iaeval_captum.study.full_model import FullModel
+from iaeval_captum.study.wording import wording_logits
 
 CONTENT = "text\tlabel\n=1+1 good\t1\nbook\t\nbad, dull\t0\nfine\t1\n"
 

@@ -153,6 +153,23 @@ def test_edits_are_plain_dicts():
     assert second.items() >= edit(3, 4, "schol", "school").items()
 
 
+def test_edit_shapley_keeps_scores_in_the_given_cache(tmp_path):
+    class Length:
+        texts = 0
+
+        def identity(self):
+            return "length"
+
+        def score(self, sources, hypotheses):
+            self.texts += len(hypotheses)
+            return list(map(len, hypotheses))
+
+    first, again = Length(), Length()
+    for metric in first, again:
+        load("edit_shapley").compute(**CASES["edit_shapley"][0], metric=metric, cache=tmp_path)
+    assert first.texts and not again.texts
+
+
 @pytest.mark.parametrize("reference", ["he goes", ["he went", "he goes"]])
 def test_references_reach_a_metric_that_needs_them(reference):
     def exact(sources, hypotheses, references):

@@ -10,7 +10,7 @@ import numpy as np
 
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.study.explanations import Explanations
-from iaeval_captum.study.methods import Method
+from iaeval_captum.study.scoring import Registered
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.summary import Values, summarise_measures
@@ -100,12 +100,12 @@ class Analysis(ABC):
         return int(float(fraction) * size + 1e-9)
 
 
-def rerunnable(setup: Setup) -> tuple[list[Method], dict[str, str]]:
+def rerunnable(setup: Setup) -> tuple[list[Registered], dict[str, str]]:
     """The methods that can explain another model, and for each of the others, why it cannot."""
     why = "Its scores are tied to one model, and this check needs another. Register it as a plugin."
     return (
-        [method for method in setup.methods if method.is_registered],
-        {method.name: why for method in setup.methods if not method.is_registered},
+        [method.registered for method in setup.methods if method.registered],
+        {method.name: why for method in setup.methods if not method.registered},
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.audit.scores import suspicion
 from iaeval_captum.checks import mislabel_detection
 from iaeval_captum.report.measures import BY_LOSS
 from iaeval_captum.study.analyses.base import (
@@ -17,6 +16,7 @@ from iaeval_captum.study.analyses.base import (
     another_full_model,
     rerunnable,
 )
+from iaeval_captum.study.doubts import suspicion
 from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from iaeval_captum.audit.wording import wording_logits
 from iaeval_captum.encoder.inference import evaluating
 from iaeval_captum.study.full_model import FullModel
+from iaeval_captum.study.wording import wording_logits
 
 
 @dataclass(frozen=True)
