@@ -1,7 +1,7 @@
 """Tables as CSV, Markdown and LaTeX. Users' text stays text in each."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from iaeval_captum.outputs import write_text
@@ -11,6 +11,7 @@ from iaeval_captum.text.printable import printable
 
 # With the dot of `www.`, the colon and `@` escaped, nothing becomes a link.
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]<>#|~&$^!:@]|(?<=www)\.", re.IGNORECASE)
+_LONG = 40  # characters
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
     # These would join their neighbours, or be read as an argument of the `\\` before them.
@@ -71,20 +72,37 @@ def as_markdown(tables: Sequence[Table]) -> str:
     return "\n".join(parts)
 
 
-def as_latex(tables: Sequence[Table]) -> str:
-    """For a document that loads `booktabs`."""
+def _latex_columns(table: Table) -> str:
+    """Columns of long text wrap, and share half of the line."""
+    long = [max(len(cell.text) for cell in own) > _LONG for own in zip(*table.lines, strict=True)]
+    wrapped = rf"p{{{0.5 / max(1, sum(long)):.2f}\linewidth}}"
+    kinds = zip(table.numeric, long, strict=True)
+    return "".join(
+        "r" if is_number else wrapped if is_long else "l" for is_number, is_long in kinds
+    )
 
-    def figure(cell: Cell) -> str:
-        interval = cell.detail and rf" {{\scriptsize ({cell.detail})}}"
-        return (cell.text + interval).replace("-", "$-$")
+
+def as_latex(tables: Sequence[Table]) -> str:
+    """For a document that loads `booktabs`. Intervals go under their figures, to fit the page."""
+
+    def signed(figures: str) -> str:
+        return figures.replace("-", "$-$")
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
 
     parts = []
     for table in tables:
-        header, *rows = (" & ".join(line) + r" \\" for line in _lines(table, _latex_text, figure))
-        columns = "".join("r" if is_number else "l" for is_number in table.numeric)
+        header, *rows = map(line, _lines(table, _latex_text, lambda cell: signed(cell.text)))
+        for place, cells in enumerate(table.lines):
+            if any(details := [cell.detail for cell in cells]):
+                small = (own and rf"{{\scriptsize {signed(own)}}}" for own in details)
+                rows[place] += f"[-2pt]\n{line(small)}"
         lines = [
-            *(r"\begin{table}", r"\centering", rf"\caption{{{_latex_text(table.title)}}}"),
-            *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows),
+            *(r"\begin{table}", r"\centering\small\setlength{\tabcolsep}{3pt}"),
+            rf"\caption{{{_latex_text(table.title)}}}",
+            rf"\begin{{tabular}}{{{_latex_columns(table)}}}",
+            *(r"\toprule", header, r"\midrule", *rows),
             *(r"\bottomrule", r"\end{tabular}", r"\end{table}", ""),
         ]
         parts.append("\n".join(lines))

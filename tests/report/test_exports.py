@@ -1,11 +1,18 @@
 import csv
 import io
+import json
+import shutil
+import string
+import subprocess
+from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from iaeval_captum.report.exports import as_csv, as_latex, as_markdown
+from iaeval_captum.report.study import study_tables
 from iaeval_captum.report.tables import Cell, Row, Table
 
 
@@ -31,5 +38,18 @@ def test_markdown_renders_text_as_it_is(text):
 def test_latex_escapes_commands_and_line_breaks():
     lines = as_latex(table("[\\input{x}] 5%&\n")).splitlines()
     safe = r"{[}\textbackslash{}input\{x\}{]} 5\%\&\textbackslash{}n"
-    assert rf"{safe} & {safe} & $-$1.2 {{\scriptsize ($-$2.0 to 0.1)}} \\" in lines
+    assert rf"{safe} & {safe} & $-$1.2 \\[-2pt]" in lines
+    assert r" &  & {\scriptsize $-$2.0 to 0.1} \\" in lines
     assert rf"Method & {safe} & S\% $\uparrow$ \\" in lines
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex")
+def test_latex_compiles_and_fits_the_page(tmp_path):
+    results = json.loads((Path(__file__).parents[1] / "stored/run-1/results.json").read_bytes())
+    wordy = Table("Texts", ["Row", "Text"], [Row(["1"], [Cell(" ".join(string.punctuation * 9))])])
+    body = as_latex([*study_tables(results), wordy, *table("^^5c\\input{x}%")])
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "paper.tex").write_text(rf"{start}{body}\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "paper.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert run.returncode == 0 and b"Overfull" not in run.stdout, run.stdout
