@@ -103,7 +103,9 @@ def encode(
         context = context.reshape(states.shape) if final else layout.pack(context)
         merged = drop(block.merge(context), block.merge_drop)
         states = block.merge_norm(merged + states)
-        narrowed = block.narrow(block.activation(block.widen(states)))
+        # A contiguous tensor's GELU goes to oneDNN, which compiles and keeps a kernel for each new
+        # shape. Those fragment the heap by gigabytes. A transposed view gets torch's own kernel.
+        narrowed = block.narrow(block.activation(block.widen(states).T).T)
         states = block.narrow_norm(drop(narrowed, block.narrow_drop) + states)
     return states
 

@@ -10,6 +10,7 @@ from models import BERT_TINY
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, XLNetConfig
 
 from iaeval_captum.encoder.loading import seeded
+from iaeval_captum.study.data import read_corpus
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -91,13 +92,17 @@ def test_xlm_roberta_matches(task, check):
     check(task("xlm-roberta", 3, True, dropout=0.0), True, epochs=6)
 
 
-def test_pretrained_bert_tiny_matches(task, check):
-    data = task()
+def use_bert_tiny(data):
     with seeded(0):
         data.model = AutoModelForSequenceClassification.from_pretrained(
             BERT_TINY, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
         )
     data.tokenizer = AutoTokenizer.from_pretrained(BERT_TINY)
+
+
+def test_pretrained_bert_tiny_matches(task, check):
+    data = task()
+    use_bert_tiny(data)
     data.labels = [int("good" in text) for text in data.texts]
     check(data, True, epochs=5, learning_rate=5e-4)
 
@@ -169,3 +174,20 @@ def test_frozen_weights_stay_as_they_are(task, check):
     torch.testing.assert_close(
         fitted.bert.embeddings.state_dict(), data.model.bert.embeddings.state_dict(), atol=0, rtol=0
     )
+
+
+@pytest.mark.parametrize("rate", [5e-5, 3e-4, 5e-4])
+def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property, rate):
+    data, corpus = task(), read_corpus(data_dir / "sst2/train.tsv", data_dir / "sst2/dev.tsv")
+    train, test = corpus.train, corpus.test
+    data.texts, data.tests = ([text for (text,) in own.texts[:100]] for own in (train, test))
+    data.labels = train.labels[:100].tolist()
+    use_bert_tiny(data)
+    retrainer = data.retrainer(device="cpu", epochs=5, batch_size=16, learning_rate=rate)
+    tuned = retrainer.predict([range(100)], data.tests)[0]
+    plain = predict(textbook(data, retrainer.recipe, "cpu"), data.tokenizer, data.tests)
+    data.model.double()
+    exact = predict(textbook(data, retrainer.recipe, "cpu"), data.tokenizer, data.tests)
+    record_property("error", float(np.abs(tuned - exact).max()))
+    record_property("float32 loop's error", float(np.abs(plain - exact).max()))
+    np.testing.assert_allclose(tuned, exact, atol=1e-3, rtol=0)

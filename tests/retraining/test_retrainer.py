@@ -237,3 +237,18 @@ def test_divergence_stops_the_work_at_once(data, tuned):
     assert retrainer.fine_tunes == 0
     with pytest.raises(InputError, match="diverged"):
         retrainer.fit()
+
+
+def test_training_compiles_no_kernel_for_each_batch_shape(task, capfd):
+    def uses_onednn(work):
+        with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+            work()
+        return "eltwise" in capfd.readouterr().out
+
+    if not torch.backends.mkldnn.is_available() or not uses_onednn(
+        lambda: torch.nn.functional.gelu(torch.ones(3, 4))
+    ):
+        pytest.skip("GELU does not go to oneDNN here")
+    data = task()
+    retrainer = data.retrainer(device="cpu", batch_size=4)
+    assert not uses_onednn(lambda: retrainer.predict([range(8)], data.tests))
