@@ -47,7 +47,7 @@ def explain_predictions(
     if (texts is None) == (test is None):
         raise InputError("Give either the texts to explain, or a file of them as --test.")
     check_count("k", k)
-    scorer = Registered(method)
+    scorer = Registered(method, name=method)
     subject = Subject(train, **options)
     queries = read_queries(texts, test, subject)
     full = subject.full_model(show_progress)

@@ -41,10 +41,12 @@ def _lines(
     table: Table, text: Callable[[str], str], figure: Callable[[Cell], str]
 ) -> list[list[str]]:
     """The header and the rows, as the source of each cell."""
-    rows = table.lines
     return [
         [text(heading) for heading in table.header],
-        *([figure(cell) if cell.numbers else text(cell.text) for cell in row] for row in rows),
+        *(
+            [figure(cell) if cell.numbers else text(cell.text) for cell in row]
+            for row in table.lines
+        ),
     ]
 
 

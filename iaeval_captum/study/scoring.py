@@ -36,9 +36,9 @@ def checked_scores(scores: Any, name: str, tests: int, train: int) -> np.ndarray
 class Registered:
     """The method that `spec` names, as `NAME` or `NAME:KEY=VALUE`. Messages call it `name`."""
 
-    def __init__(self, spec: str, name: str | None = None) -> None:
+    def __init__(self, spec: str, name: str) -> None:
         self._kind, self._options = plugins.parse_spec(spec)
-        self.name = name or spec
+        self.name = name
         plugins.check("influence_method", self._kind, self._options)
 
     def build(self, full: FullModel, show: bool) -> Any:

@@ -12,6 +12,7 @@ from iaeval_captum.report.gec import gec_html
 from iaeval_captum.report.gec_csv import edits_csv
 from iaeval_captum.report.gec_terminal import notes, print_sentence, print_summary
 from iaeval_captum.report.gec_values import number
+from iaeval_captum.report.terminal import print_notes
 
 MARKUP = "</script><b>[bold]x[/bold]\x1b[2J"
 
@@ -86,7 +87,7 @@ def test_an_edit_past_the_cut_is_never_shown_as_zero():
         ("", "True"),
     ]
     assert "not read" in printed(print_sentence, results["sentences"][0])
-    assert "stops reading before 1 of the 2 edits" in notes(results)[0]
+    assert "stops reading before 1 of the 2 edits" in printed(print_notes, notes(results))
     assert page_data(gec_html(results))[0]["metrics"][0]["shown"][1][0] == "not read"
 
 

@@ -176,8 +176,8 @@ def test_frozen_weights_stay_as_they_are(task, check):
     )
 
 
-@pytest.mark.parametrize("rate", [5e-5, 3e-4, 5e-4])
-def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property, rate):
+@pytest.mark.parametrize(("rate", "bound"), [(5e-5, 1e-4), (3e-4, 1e-4), (5e-4, 1e-3)])
+def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property, rate, bound):
     data, corpus = task(), read_corpus(data_dir / "sst2/train.tsv", data_dir / "sst2/dev.tsv")
     train, test = corpus.train, corpus.test
     data.texts, data.tests = ([text for (text,) in own.texts[:100]] for own in (train, test))
@@ -190,4 +190,4 @@ def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property
     exact = predict(textbook(data, retrainer.recipe, "cpu"), data.tokenizer, data.tests)
     record_property("error", float(np.abs(tuned - exact).max()))
     record_property("float32 loop's error", float(np.abs(plain - exact).max()))
-    np.testing.assert_allclose(tuned, exact, atol=1e-3, rtol=0)
+    np.testing.assert_allclose(tuned, exact, atol=bound, rtol=0)
