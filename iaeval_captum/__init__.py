@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from iaeval_captum.errors import InputError
 
 if TYPE_CHECKING:
-    from iaeval_captum.audit.review import audit_labels
+    from iaeval_captum.explain.audit import audit_labels
     from iaeval_captum.explain.evidence import explain_predictions
-    from iaeval_captum.gec_study.attribute import attribute_edits
-    from iaeval_captum.gec_study.run import run_gec
+    from iaeval_captum.gec.attribute import attribute_edits
+    from iaeval_captum.gec.run import run_gec
     from iaeval_captum.influence import (
         FeatureSimilarity,
         FeatureStore,
@@ -52,12 +52,12 @@ _HOMES = {
     "RepresenterPointSelection": "influence",
     "Retrainer": "retraining",
     "TracIn": "influence",
-    "attribute_edits": "gec_study.attribute",
+    "attribute_edits": "gec.attribute",
     "compare_studies": "study.compare",
-    "audit_labels": "audit.review",
+    "audit_labels": "explain.audit",
     "explain_predictions": "explain.evidence",
     "load": "modules",
-    "run_gec": "gec_study.run",
+    "run_gec": "gec.run",
     "run_study": "study.run",
 }
 

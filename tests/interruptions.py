@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from itertools import count
 from unittest.mock import patch
 
-from models import WORDS, random_classifier, word_tokenizer
+from small_models import WORDS, random_classifier, word_tokenizer
 from transformers import GPT2Config, GPT2LMHeadModel
 
-from iaeval_captum.cache import Shelf
-from iaeval_captum.encoder.loading import seeded
+from iaeval_captum.models.loading import seeded
+from iaeval_captum.runtime.cache import Shelf
 from iaeval_captum.study import plan
 from iaeval_captum.study.run import run_study
 from iaeval_captum.text.parsers import Parser

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from models import BERT_TINY
+from small_models import BERT_TINY
 
 import iaeval_captum
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 from datasets import Dataset
-from models import random_classifier
+from small_models import random_classifier
 from typer.testing import CliRunner
 
 from iaeval_captum import FeatureStore, InputError, attribute_edits, plugins
 from iaeval_captum.cli import app
-from iaeval_captum.registry import KINDS, PluginWarning, registry
+from iaeval_captum.plugins.discovery import KINDS, PluginWarning, registry
 
 EXAMPLE = Path(__file__).parents[1] / "docs/examples/iaeval-example"
 HOOK = """

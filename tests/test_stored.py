@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from iaeval_captum import compare_studies
-from iaeval_captum.cache import Shelf, key_of
 from iaeval_captum.report.study import study_html, study_tables
+from iaeval_captum.runtime.cache import Shelf, key_of
 
 STORED = Path(__file__).parent / "stored"
 

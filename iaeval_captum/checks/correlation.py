@@ -7,8 +7,8 @@ import numpy as np
 
 from iaeval_captum.checks.inputs import labels_of, members, score_matrix
 from iaeval_captum.errors import InputError
-from iaeval_captum.requirements.arrays import distributions, numbers
-from iaeval_captum.requirements.stability import spearman
+from iaeval_captum.measures.arrays import distributions, numbers
+from iaeval_captum.measures.stability import spearman
 
 
 def datamodeling_scores(

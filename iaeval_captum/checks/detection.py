@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from iaeval_captum.checks.inputs import members, score_matrix
 from iaeval_captum.errors import InputError
-from iaeval_captum.requirements.arrays import numbers
+from iaeval_captum.measures.arrays import numbers
 
 
 def mislabel_detection(suspicion: Any, planted: Any) -> dict[str, np.ndarray]:

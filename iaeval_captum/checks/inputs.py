@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.requirements.arrays import class_numbers, numbers
+from iaeval_captum.measures.arrays import class_numbers, numbers
 
 
 def score_matrix(scores: Any, name: str = "scores") -> np.ndarray:

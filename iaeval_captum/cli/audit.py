@@ -16,7 +16,7 @@ from iaeval_captum.cli.common import (
     TextColumns,
     arguments,
 )
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 
 def audit(
@@ -48,7 +48,7 @@ def audit(
 
     from rich.console import Console
 
-    from iaeval_captum.audit.review import audit_labels, free_path
+    from iaeval_captum.explain.audit import audit_labels, free_path
     from iaeval_captum.explain.terminal import example_table
     from iaeval_captum.report.terminal import grid, print_notes
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 
 def option(panel: str, text: str, *names: str, default: str | bool = False) -> Any:

@@ -19,7 +19,7 @@ from iaeval_captum.cli.common import (
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.outputs import REPORT, RESULTS
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 INPUT, ATTRIBUTION = "Input (with none, a small sample)", "Attribution"
 File = Path | None
@@ -91,10 +91,10 @@ def gec(
     """Show which edits of a correction raised or lowered its score."""
     from rich.console import Console
 
-    from iaeval_captum.gec_study.corpus import from_texts, read_corpus
-    from iaeval_captum.gec_study.run import run_gec
-    from iaeval_captum.report.gec_csv import EDITS
-    from iaeval_captum.report.gec_terminal import notes, print_sentence, print_summary
+    from iaeval_captum.gec.corpus import from_texts, read_corpus
+    from iaeval_captum.gec.report.spreadsheet import EDITS
+    from iaeval_captum.gec.report.terminal import notes, print_sentence, print_summary
+    from iaeval_captum.gec.run import run_gec
     from iaeval_captum.report.terminal import print_notes
 
     has_files = any((source, hypotheses, m2, seeda, references, reference_m2))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from iaeval_captum.cli.common import AsJson, LabelColumn, Labels, TextColumns, arguments
-from iaeval_captum.text.printable import printable, shortened
+from iaeval_captum.runtime.printable import printable, shortened
 
 
 def inspect(
@@ -21,7 +21,7 @@ def inspect(
     """Show how a file of labelled texts is read."""
     given = arguments(locals(), "file")
 
-    from iaeval_captum.study.data import summarise
+    from iaeval_captum.data import summarise
 
     summary = summarise(file, **given)
     if as_json:

@@ -3,8 +3,8 @@
 import typer
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.registry import KINDS, discover
-from iaeval_captum.text.printable import printable
+from iaeval_captum.plugins.discovery import KINDS, discover
+from iaeval_captum.runtime.printable import printable
 
 
 def plugins() -> None:

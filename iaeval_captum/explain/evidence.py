@@ -8,7 +8,7 @@ import torch
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.explain.queries import read_queries
 from iaeval_captum.explain.subject import Subject
-from iaeval_captum.ranking import top_k
+from iaeval_captum.measures.ranking import top_k
 from iaeval_captum.study.scoring import Registered
 
 FORMAT, VERSION = "iaeval-explain", 1

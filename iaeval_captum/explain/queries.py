@@ -8,15 +8,15 @@ from typing import Any
 
 from datasets import Dataset
 
+from iaeval_captum.data.cells import label_key, listed
+from iaeval_captum.data.classes import NO_LABEL
+from iaeval_captum.data.columns import choose_columns
+from iaeval_captum.data.names import LABELS, SINGLES, USUAL, name_key
+from iaeval_captum.data.rows import DELIMITERS, Row, split_rows
+from iaeval_captum.data.sources import from_dataset, read_file
+from iaeval_captum.data.table import Table
 from iaeval_captum.errors import InputError
 from iaeval_captum.explain.subject import Subject
-from iaeval_captum.study.data.cells import label_key, listed
-from iaeval_captum.study.data.classes import NO_LABEL
-from iaeval_captum.study.data.columns import choose_columns
-from iaeval_captum.study.data.names import LABELS, SINGLES, USUAL, name_key
-from iaeval_captum.study.data.rows import DELIMITERS, Row, split_rows
-from iaeval_captum.study.data.sources import from_dataset, read_file
-from iaeval_captum.study.data.table import Table
 from iaeval_captum.text.examples import Text, as_texts, column_names
 from iaeval_captum.text.files import read_text
 

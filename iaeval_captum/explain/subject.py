@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from iaeval_captum.cache import Cache, CacheLike
-from iaeval_captum.encoder.loading import longest_input, pick_device
+from iaeval_captum.data.cells import label_key
+from iaeval_captum.data.classes import find_classes
+from iaeval_captum.data.corpus import number_labels
+from iaeval_captum.data.examples import read_examples
+from iaeval_captum.data.matching import match_model
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.loading import longest_input, pick_device
+from iaeval_captum.runtime.cache import Cache, CacheLike
 from iaeval_captum.study.base_model import Base
-from iaeval_captum.study.data.cells import label_key
-from iaeval_captum.study.data.classes import find_classes
-from iaeval_captum.study.data.corpus import number_labels
-from iaeval_captum.study.data.examples import read_examples
-from iaeval_captum.study.data.matching import match_model
 from iaeval_captum.study.full_model import FullModel, class_names, given_classifier, tokenizer_for
 from iaeval_captum.study.presets import PRESETS
 from iaeval_captum.study.settings import Settings, default_base

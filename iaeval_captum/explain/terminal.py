@@ -7,7 +7,7 @@ from rich.console import Console
 
 from iaeval_captum.report.tables import Cell, Row, Table
 from iaeval_captum.report.terminal import grid, print_notes, styled
-from iaeval_captum.text.printable import shortened
+from iaeval_captum.runtime.printable import shortened
 
 _LONGEST = 300
 

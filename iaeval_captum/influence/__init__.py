@@ -1,13 +1,13 @@
 """Which training examples led to a prediction: five methods over one feature store."""
 
-from iaeval_captum.influence.functions import InfluenceFunction
-from iaeval_captum.influence.methods import (
+from iaeval_captum.influence.last_layer.functions import InfluenceFunction
+from iaeval_captum.influence.last_layer.methods import (
     FeatureSimilarity,
     GradientSimilarity,
     RepresenterPointSelection,
     TracIn,
 )
-from iaeval_captum.influence.store import FeatureStore
+from iaeval_captum.influence.last_layer.store import FeatureStore
 
 __all__ = [
     "FeatureSimilarity",

@@ -64,7 +64,7 @@ def load_checkpoint(model: Any, checkpoint: str) -> float:
     path = Path(checkpoint)
     with loading(f"the checkpoint {path}", "For other layouts, pass checkpoints_load_func."):
         if is_stock(model) and (path / "config.json").exists():
-            from iaeval_captum.encoder.loading import load_trained
+            from iaeval_captum.models.loading import load_trained
 
             model.load_state_dict(load_trained(path, dtype=model.dtype).state_dict())
             return 1.0

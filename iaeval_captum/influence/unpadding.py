@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iaeval_captum.encoder.tokens import Tokens
 from iaeval_captum.influence.batches import is_table, join_labels, read_batches
 from iaeval_captum.influence.signature import LABEL_KEYS, Signature, is_stock
+from iaeval_captum.models.tokens import Tokens
 
 _TOKEN_KEYS = {"input_ids", "attention_mask", "token_type_ids"}
 

@@ -9,7 +9,7 @@ import numpy as np
 from datasets import List, Value
 
 from iaeval_captum.errors import InputError, as_list
-from iaeval_captum.requirements.arrays import class_numbers, distributions, numbers
+from iaeval_captum.measures.arrays import class_numbers, distributions, numbers
 from iaeval_captum.text.examples import Text, as_texts
 
 

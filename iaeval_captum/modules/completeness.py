@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
+from iaeval_captum.measures.completeness import completeness
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import LABEL, LABEL_OR_PROBABILITIES, SCORES, SUBSET_LABELS, TEXT
 from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.retrained import retrain
-from iaeval_captum.requirements.completeness import completeness
 
 
 class Completeness(CheckedModule):

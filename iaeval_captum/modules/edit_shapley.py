@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any, ClassVar
 
-from iaeval_captum.gec_study.attribute import attribute_edits
+from iaeval_captum.gec.attribute import attribute_edits
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import CORRECTIONS, SENTENCE
 from iaeval_captum.modules.papers import EDIT_ATTRIBUTION

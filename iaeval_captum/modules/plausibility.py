@@ -47,5 +47,5 @@ class Plausibility(CheckedModule):
                     )
             train = list(chain.from_iterable(evidence))
             rows = np.split(np.arange(len(train)), np.cumsum([len(own) for own in evidence])[:-1])
-        likeness = request.likeness(request.train or [*request.texts, *train], parse=True)
-        return means(likeness.plausibility(request.texts, train, rows))
+        similarity = request.similarity(request.train or [*request.texts, *train], parse=True)
+        return means(similarity.plausibility(request.texts, train, rows))

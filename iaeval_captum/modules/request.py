@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.encoder.loading import pick_device
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.loading import pick_device
 from iaeval_captum.modules.columns import examples
 from iaeval_captum.study.evidence import Evidence
-from iaeval_captum.study.likeness import Likeness
 from iaeval_captum.study.settings import Settings
+from iaeval_captum.study.similarity import Similarity
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.text.examples import Text, check_kind
 from iaeval_captum.text.language import guess_language
@@ -51,7 +51,7 @@ class Request:
         sizes = self.settings.sizes(width, len(scores))
         return Evidence.of(scores, width, sizes, self.settings.seed), sizes
 
-    def likeness(self, texts: Sequence[Text], parse: bool) -> Likeness:
+    def similarity(self, texts: Sequence[Text], parse: bool) -> Similarity:
         """The encoder and parser, by default those for the language of `texts`."""
         settings = self.settings
         language = settings.language
@@ -61,6 +61,6 @@ class Request:
             except InputError as error:
                 raise InputError(str(error).replace("--language", "language=")) from None
         parser = settings.parser if parse else None
-        return Likeness.load(
+        return Similarity.load(
             language or "", settings.encoder, parser, self.device, self.show, settings.cache
         )

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from iaeval_captum.data import Split
 from iaeval_captum.errors import InputError
+from iaeval_captum.measures.arrays import class_numbers
 from iaeval_captum.modules.request import Request
-from iaeval_captum.requirements.arrays import class_numbers
 from iaeval_captum.study.base_model import Base
-from iaeval_captum.study.data import Split
 from iaeval_captum.study.full_model import FullModel, given_classifier, tokenizer_for
 from iaeval_captum.study.retrained import evidence_probabilities
 from iaeval_captum.study.setup import check_base

@@ -3,11 +3,11 @@
 from typing import Any, ClassVar
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.measures.stability import stability_by_pair
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import SCORES, TEXT
 from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.request import Request, means
-from iaeval_captum.requirements.stability import stability_by_pair
 
 
 class Stability(CheckedModule):
@@ -31,6 +31,6 @@ class Stability(CheckedModule):
             )
         request = Request(columns, options)
         evidence, sizes = request.ranked()
-        likeness = request.likeness(request.train or request.texts, parse=False)
-        pairs = likeness.pairs(request.texts, sizes.pairs)
+        similarity = request.similarity(request.train or request.texts, parse=False)
+        pairs = similarity.pairs(request.texts, sizes.pairs)
         return means(stability_by_pair(evidence.top, evidence.sample_scores, pairs))

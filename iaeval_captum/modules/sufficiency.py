@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
+from iaeval_captum.measures.sufficiency import sufficiency
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import PROBABILITIES, SCORES, TEXT
 from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.retrained import retrain
-from iaeval_captum.requirements.sufficiency import sufficiency
 
 
 class Sufficiency(CheckedModule):

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from iaeval_captum.report.measures import CONTROLS, title, under_test
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 CONTROL_LINES = dict(zip(CONTROLS, ("--", ":"), strict=True))

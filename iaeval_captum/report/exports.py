@@ -7,7 +7,7 @@ from pathlib import Path
 from iaeval_captum.outputs import write_text
 from iaeval_captum.report.spreadsheet import csv_text
 from iaeval_captum.report.tables import Cell, Table
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 # With the dot of `www.`, the colon and `@` escaped, nothing becomes a link.
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]<>#|~&$^!:@]|(?<=www)\.", re.IGNORECASE)

@@ -3,15 +3,15 @@
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from iaeval_captum.text.printable import LAYOUT, printable
+from iaeval_captum.runtime.printable import LAYOUT, printable
 
 
 @cache
-def _templates() -> Environment:
+def _templates(package: str) -> Environment:
     return Environment(
-        loader=PackageLoader("iaeval_captum.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("iaeval_captum.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -19,5 +19,6 @@ def _templates() -> Environment:
     )
 
 
-def render(template: str, **values: Any) -> str:
-    return printable(_templates().get_template(template).render(**values), keep=LAYOUT)
+def render(template: str, package: str = "iaeval_captum.report", **values: Any) -> str:
+    """Fill a template from the `templates` folder of `package`. It may extend the shared ones."""
+    return printable(_templates(package).get_template(template).render(**values), keep=LAYOUT)

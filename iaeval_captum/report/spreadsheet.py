@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable
 
-from iaeval_captum.text.printable import LAYOUT, printable
+from iaeval_captum.runtime.printable import LAYOUT, printable
 
 
 def csv_text(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:

@@ -14,7 +14,7 @@ from iaeval_captum.report.page import render
 from iaeval_captum.report.study_figures import comparison_chart, completeness_chart
 from iaeval_captum.report.tables import Table
 from iaeval_captum.report.terminal import print_lines, print_notes, print_table
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 
 def _main_tables(results: dict[str, Any]) -> dict[str, Table]:

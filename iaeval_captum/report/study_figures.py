@@ -13,7 +13,7 @@ from iaeval_captum.report.charts import (
     styled,
 )
 from iaeval_captum.report.measures import CONTROLS, measured, title
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 _FOUR_WAYS = ("sufficiency", "completeness", "spearman", "cosine")
 

@@ -9,7 +9,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from iaeval_captum.report.tables import Table
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 _HEADING_WIDTH = 13
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
+from iaeval_captum.measures.statistics import LEVEL
 from iaeval_captum.report.measures import CONTROLS, HEADLINES, Measure, headlines, title, under_test
-from iaeval_captum.requirements.statistics import LEVEL
 
 
 def outcome(results: dict[str, Any], measure: Measure, method: str, other: str) -> int:

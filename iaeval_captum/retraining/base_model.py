@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from iaeval_captum.encoder.loading import ModelLike, load_classifier, name_of, seeded
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.loading import ModelLike, load_classifier, name_of, seeded
 
 
 def head_layers(model: Any) -> list[nn.Linear]:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from iaeval_captum.encoder.tokens import Tokens
 from iaeval_captum.errors import InputError
-from iaeval_captum.progress import ignore
+from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.retraining.modes import own_modes
 from iaeval_captum.retraining.plain import PlainEngine
 from iaeval_captum.retraining.recipe import Recipe
-from iaeval_captum.retraining.tuned import TunedEngine
+from iaeval_captum.retraining.stacked import StackedEngine
+from iaeval_captum.runtime.progress import ignore
 
-Engine = PlainEngine | TunedEngine
+Engine = PlainEngine | StackedEngine
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class FineTunes:
     tuned: bool
 
     def engine(self) -> Engine:
-        return (TunedEngine if self.tuned else PlainEngine)(self.model, self.recipe)
+        return (StackedEngine if self.tuned else PlainEngine)(self.model, self.recipe)
 
     @own_modes()
     def start(self, device: torch.device) -> Callable[[Group], np.ndarray]:

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from iaeval_captum.encoder.inference import device_of, probabilities
-from iaeval_captum.encoder.loading import seeded
-from iaeval_captum.encoder.tokens import Tokens
-from iaeval_captum.progress import Advance
+from iaeval_captum.models.inference import device_of, probabilities
+from iaeval_captum.models.loading import seeded
+from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.retraining.recipe import Recipe
+from iaeval_captum.runtime.progress import Advance
 
 
 class PlainEngine:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from iaeval_captum.encoder.loading import dtype_of
 from iaeval_captum.errors import InputError, check_count
+from iaeval_captum.models.loading import dtype_of
 
 
 def _is_amount(value: object) -> bool:

@@ -10,23 +10,23 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from iaeval_captum.cache import Cache, CacheLike, key_of
-from iaeval_captum.encoder.anatomy import anatomy_of
-from iaeval_captum.encoder.inference import identity, logits
-from iaeval_captum.encoder.loading import ModelLike, load_tokenizer, longest_input, pick_device
-from iaeval_captum.encoder.readable import check_tokens
-from iaeval_captum.encoder.tokens import Tokens, tokenize
 from iaeval_captum.errors import InputError, check_count
+from iaeval_captum.models.anatomy import anatomy_of
+from iaeval_captum.models.inference import identity, logits
+from iaeval_captum.models.loading import ModelLike, load_tokenizer, longest_input, pick_device
+from iaeval_captum.models.readable import check_tokens
+from iaeval_captum.models.tokens import Tokens, tokenize
 from iaeval_captum.outputs import replacing
-from iaeval_captum.progress import progress
 from iaeval_captum.retraining.base_model import load_base
 from iaeval_captum.retraining.costs import Costs
 from iaeval_captum.retraining.job import FineTunes, checked
 from iaeval_captum.retraining.modes import own_modes
 from iaeval_captum.retraining.recipe import Recipe
 from iaeval_captum.retraining.subsets import Corpus, Subset, in_groups
+from iaeval_captum.runtime.cache import Cache, CacheLike, key_of
+from iaeval_captum.runtime.progress import progress
+from iaeval_captum.runtime.workers import Resources
 from iaeval_captum.text.examples import Text, TextLike, as_texts, check_kind
-from iaeval_captum.workers import Resources
 
 Indices = Sequence[int] | np.ndarray | torch.Tensor
 

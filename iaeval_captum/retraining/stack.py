@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from iaeval_captum.encoder.anatomy import Anatomy
+from iaeval_captum.models.anatomy import Anatomy
 
 
 def dense_layers(anatomy: Anatomy) -> list[Any]:

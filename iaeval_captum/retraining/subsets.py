@@ -6,9 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from iaeval_captum.cache import key_of
-from iaeval_captum.encoder.tokens import Tokens
+from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.retraining.job import Group
+from iaeval_captum.runtime.cache import key_of
 
 
 @dataclass

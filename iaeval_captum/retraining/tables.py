@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iaeval_captum.encoder.anatomy import Anatomy
-from iaeval_captum.encoder.tokens import Tokens
+from iaeval_captum.models.anatomy import Anatomy
+from iaeval_captum.models.tokens import Tokens
 
 
 class Tables:

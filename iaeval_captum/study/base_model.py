@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from iaeval_captum.encoder.inference import fingerprint
-from iaeval_captum.encoder.loading import ModelLike, load_tokenizer, longest_input, name_of
+from iaeval_captum.models.inference import fingerprint
+from iaeval_captum.models.loading import ModelLike, load_tokenizer, longest_input, name_of
 from iaeval_captum.retraining import Retrainer
 from iaeval_captum.retraining.base_model import load_base
 from iaeval_captum.study.settings import Settings

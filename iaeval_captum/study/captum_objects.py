@@ -9,11 +9,11 @@ import torch
 from captum.influence import SimilarityInfluence
 from torch import Tensor
 
-from iaeval_captum.encoder.inference import device_of, evaluating
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.base import LastLayerInfluence
 from iaeval_captum.influence.batches import in_dataset_order
 from iaeval_captum.influence.checkpoints import keeping_weights
+from iaeval_captum.influence.last_layer.base import LastLayerInfluence
+from iaeval_captum.models.inference import device_of, evaluating
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.text.examples import Text
 

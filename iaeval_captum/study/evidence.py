@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iaeval_captum.requirements.completeness import subset_ranks
+from iaeval_captum.measures.completeness import subset_ranks
 from iaeval_captum.study.sizes import Sizes
 
 #: How many of a test example's top training examples a report shows.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from iaeval_captum.ranking import top_k
+from iaeval_captum.measures.ranking import top_k
 from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.study.methods import control_scores

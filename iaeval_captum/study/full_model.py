@@ -9,20 +9,20 @@ import datasets
 import numpy as np
 import pyarrow as pa
 
-from iaeval_captum.cache import CacheLike
-from iaeval_captum.encoder.inference import probabilities
-from iaeval_captum.encoder.loading import (
+from iaeval_captum.data import Split
+from iaeval_captum.errors import InputError
+from iaeval_captum.influence import FeatureStore
+from iaeval_captum.models.inference import probabilities
+from iaeval_captum.models.loading import (
     load_tokenizer,
     load_trained,
     longest_input,
     name_of,
     pick_device,
 )
-from iaeval_captum.encoder.tokens import Tokens, tokenize
-from iaeval_captum.errors import InputError
-from iaeval_captum.influence import FeatureStore
+from iaeval_captum.models.tokens import Tokens, tokenize
+from iaeval_captum.runtime.cache import CacheLike
 from iaeval_captum.study.base_model import Base
-from iaeval_captum.study.data import Split
 from iaeval_captum.text.examples import Text
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.report.measures import CONTROLS
+from iaeval_captum.runtime.workers import Resources
 from iaeval_captum.study.analyses.base import Work
 from iaeval_captum.study.selection import (
     FILTER_MODELS,
@@ -19,7 +20,6 @@ from iaeval_captum.study.selection import (
     planned_count,
 )
 from iaeval_captum.study.setup import Setup
-from iaeval_captum.workers import Resources
 
 _PROBE_SECONDS = 0.2
 
@@ -102,8 +102,8 @@ def make_plan(setup: Setup, analyses: Mapping[str, Work]) -> Plan:
         given = setup.given
         batch = _seconds(lambda: given.probabilities([train[row] for row in sample(20)]))
         seconds += ((1 + passes) * len(train) + len(test)) * batch / 20
-    if setup.likeness is not None and (parser := setup.likeness.parser) is not None:
-        embed = setup.likeness.embedder
+    if setup.similarity is not None and (parser := setup.similarity.parser) is not None:
+        embed = setup.similarity.embedder
 
         def describe() -> None:
             texts = [train[row] for row in sample(128)]
@@ -129,15 +129,15 @@ def _with_cost(name: str, work: Work, seeds: int) -> str:
 
 
 def describe_plan(setup: Setup, plan: Plan, analyses: Mapping[str, Work]) -> list[str]:
-    source, settings, likeness = setup.source, setup.settings, setup.likeness
+    source, settings, similarity = setup.source, setup.settings, setup.similarity
     parts = {
         "Data": f"{source.title}: {len(source.train.texts):,} training and "
         f"{len(source.test.texts):,} test examples, language {settings.language}",
         "Classes": ", ".join(source.classes),
         "Base": setup.base and setup.base.name,
         "Model": setup.given and setup.given.name,
-        "Encoder": likeness and likeness.embedder.name,
-        "Parser": likeness and likeness.parser and likeness.parser.name,
+        "Encoder": similarity and similarity.embedder.name,
+        "Parser": similarity and similarity.parser and similarity.parser.name,
         "Methods": ", ".join([*(method.name for method in setup.methods), *CONTROLS]),
         "Analyses": ", ".join(_with_cost(*item, settings.seeds) for item in analyses.items()),
         "Work": f"{plan.tests:,} test examples × {settings.seeds} "

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.encoder.inference import fingerprint
-from iaeval_captum.encoder.tokens import tokenize
+from iaeval_captum.data import Split
+from iaeval_captum.models.inference import fingerprint
+from iaeval_captum.models.tokens import tokenize
 from iaeval_captum.outputs import digest
 from iaeval_captum.report.measures import FORMAT, VERSION
-from iaeval_captum.study.data import Split
 from iaeval_captum.study.selection import Selection
 from iaeval_captum.study.settings import LOGISTICS
 from iaeval_captum.study.setup import Setup
@@ -25,7 +25,7 @@ _PACKAGES = ("iaeval-captum", "torch", "transformers", "captum", "sentence-trans
 
 def _settings(setup: Setup) -> dict[str, Any]:
     """The settings, with names for objects and the recipes that were used."""
-    base, likeness = setup.base, setup.likeness
+    base, similarity = setup.base, setup.similarity
     in_recipes = ("epochs", "learning_rate", "batch_size")
     return {
         **{
@@ -37,23 +37,23 @@ def _settings(setup: Setup) -> dict[str, Any]:
         "device": str(setup.device),
         "base": base and base.name,
         "model": setup.given and setup.given.name,
-        "encoder": likeness and likeness.embedder.name,
-        "parser": likeness and likeness.parser and likeness.parser.name,
+        "encoder": similarity and similarity.embedder.name,
+        "parser": similarity and similarity.parser and similarity.parser.name,
         "evidence_recipe": base and base.evidence_recipe,
         "full_recipe": None if setup.given else base and base.full_recipe,
     }
 
 
 def inputs_digest(setup: Setup) -> str:
-    source, likeness = setup.source, setup.likeness
+    source, similarity = setup.source, setup.similarity
     return digest(
         [(split.texts, split.labels.tolist()) for split in (source.train, source.test)],
         _settings(setup),
         {method.name: method.identity for method in setup.methods},
         setup.base and setup.base.fingerprint,
         setup.given and fingerprint(setup.given.model),
-        likeness and likeness.embedder.identity,
-        likeness and likeness.parser and likeness.parser.identity(),
+        similarity and similarity.embedder.identity,
+        similarity and similarity.parser and similarity.parser.identity(),
     )
 
 

@@ -7,6 +7,7 @@ from os import PathLike
 from time import perf_counter
 from typing import Any
 
+from iaeval_captum.runtime.printable import printable
 from iaeval_captum.study import trial
 from iaeval_captum.study.analyses import read_analyses
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured
@@ -17,7 +18,6 @@ from iaeval_captum.study.plan import describe_plan, make_plan
 from iaeval_captum.study.results import build_results, inputs_digest
 from iaeval_captum.study.selection import choose, planned_count
 from iaeval_captum.study.setup import Setup, prepare
-from iaeval_captum.text.printable import printable
 
 
 def _say(show: bool, *lines: str) -> None:
@@ -37,8 +37,8 @@ def _evaluate(setup: Setup, inputs: str, analyses: list[Analysis], show: bool) -
         _say(show, "", f"Chose {len(rows):,} test examples, after dropping {dropped} as simple.")
     sizes = settings.sizes(train_size, len(rows))
     pairs = None
-    if setup.likeness is not None and settings.wants("stability"):
-        pairs = setup.likeness.pairs([source.test.texts[row] for row in rows], sizes.pairs)
+    if setup.similarity is not None and settings.wants("stability"):
+        pairs = setup.similarity.pairs([source.test.texts[row] for row in rows], sizes.pairs)
     trials: list[trial.Trial] = []
     measured: dict[str, list[Measured]] = {analysis.name: [] for analysis in analyses}
     for place, seed in enumerate(setup.seeds, 1):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum import plugins
-from iaeval_captum.encoder.inference import evaluating
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.base import BLOCK_SCORES, LastLayerInfluence
-from iaeval_captum.requirements.arrays import numbers
+from iaeval_captum.influence.last_layer.base import BLOCK_SCORES, LastLayerInfluence
+from iaeval_captum.measures.arrays import numbers
+from iaeval_captum.models.inference import evaluating
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.text.examples import Text
 

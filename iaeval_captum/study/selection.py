@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iaeval_captum.data import Split
 from iaeval_captum.errors import InputError
 from iaeval_captum.retraining import Retrainer
-from iaeval_captum.study.data import Split
 from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.sizes import option
 

@@ -9,32 +9,32 @@ from typing import Any
 
 import torch
 
-from iaeval_captum.cache import Cache
-from iaeval_captum.encoder.loading import pick_device
+from iaeval_captum.data import Split
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.loading import pick_device
+from iaeval_captum.runtime.cache import Cache
+from iaeval_captum.runtime.workers import Resources
 from iaeval_captum.study.base_model import Base
-from iaeval_captum.study.data import Split
 from iaeval_captum.study.full_model import FullModel, class_names, given_classifier, tokenizer_for
-from iaeval_captum.study.likeness import Likeness
 from iaeval_captum.study.methods import Method, read_methods
 from iaeval_captum.study.presets import PAPER_MODELS, PAPER_PROTOCOL
 from iaeval_captum.study.selection import planned_count
 from iaeval_captum.study.settings import Settings, default_base
+from iaeval_captum.study.similarity import Similarity
 from iaeval_captum.study.source import Source, choose_preset, read_preset
 from iaeval_captum.text.language import guess_language
-from iaeval_captum.workers import Resources
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`given` is the user's classifier. `base` and `likeness` are there where they are needed."""
+    """`given` is the user's classifier. `base` and `similarity` are there where they are needed."""
 
     settings: Settings
     source: Source
     device: torch.device
     base: Base | None
     given: FullModel | None
-    likeness: Likeness | None
+    similarity: Similarity | None
     methods: list[Method]
     notes: list[str]
 
@@ -129,10 +129,12 @@ def prepare(
     under_test = read_methods(methods, source, given)
     _rehearse(under_test, given, start, source.train)
 
-    likeness = None
+    similarity = None
     if settings.wants("stability", "plausibility"):
         parser = settings.parser if settings.wants("plausibility") else None
-        likeness = Likeness.load(language, settings.encoder, parser, device, show, settings.cache)
-        if likeness.parser is not None:
-            likeness.parser.check(chain(*source.train.texts, *source.test.texts))
-    return Setup(settings, source, device, start, given, likeness, under_test, notes)
+        similarity = Similarity.load(
+            language, settings.encoder, parser, device, show, settings.cache
+        )
+        if similarity.parser is not None:
+            similarity.parser.check(chain(*source.train.texts, *source.test.texts))
+    return Setup(settings, source, device, start, given, similarity, under_test, notes)

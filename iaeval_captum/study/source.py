@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from iaeval_captum.data import Corpus, Split, read_corpus, read_hub
 from iaeval_captum.errors import InputError
-from iaeval_captum.study.data import Corpus, Split, read_corpus, read_hub
 from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.presets import PRESETS, Preset, find_preset
 from iaeval_captum.study.sizes import LEAST_TRAINING, option

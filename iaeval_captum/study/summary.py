@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.requirements.completeness import best_split, separation
-from iaeval_captum.requirements.statistics import Bootstrap, Statistic, holm
+from iaeval_captum.measures.completeness import best_split, separation
+from iaeval_captum.measures.statistics import Bootstrap, Statistic, holm
 
 #: One seed's values, by method and then by measure.
 Values = dict[str, dict[str, np.ndarray]]

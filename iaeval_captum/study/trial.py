@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from iaeval_captum.data import Split
+from iaeval_captum.measures.completeness import agreement
+from iaeval_captum.measures.stability import stability_by_pair
+from iaeval_captum.measures.sufficiency import sufficiency_by_example
 from iaeval_captum.report.measures import CONTROLS
-from iaeval_captum.requirements.completeness import agreement
-from iaeval_captum.requirements.stability import stability_by_pair
-from iaeval_captum.requirements.sufficiency import sufficiency_by_example
-from iaeval_captum.study.data import Split
 from iaeval_captum.study.evidence import Evidence
 from iaeval_captum.study.explanations import Explanations
 from iaeval_captum.study.full_model import FullModel
@@ -57,9 +57,9 @@ def explain(setup: Setup, explanations: Explanations, sizes: Sizes) -> Explained
 
 
 def plausibility_of(setup: Setup, tests: list[Text], tops: dict[str, np.ndarray]) -> Values:
-    assert setup.likeness is not None
+    assert setup.similarity is not None
     evidence = list(np.concatenate(list(tops.values())))
-    measures = setup.likeness.plausibility(tests * len(tops), setup.source.train.texts, evidence)
+    measures = setup.similarity.plausibility(tests * len(tops), setup.source.train.texts, evidence)
     return {
         name: {key: np.split(joined, len(tops))[place] for key, joined in measures.items()}
         for place, name in enumerate(tops)

@@ -14,9 +14,9 @@ from sklearn.model_selection import cross_val_predict
 from torch.nn import functional as F
 
 from iaeval_captum import InfluenceFunction, RepresenterPointSelection
+from iaeval_captum.data import read_corpus
+from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.explain.subject import Subject
-from iaeval_captum.study.data import read_corpus
-from iaeval_captum.study.doubts import suspicion
 
 
 def flip(path, size, seed):

@@ -6,7 +6,7 @@ from peers import load_quanda
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import checks
-from iaeval_captum.ranking import top_k
+from iaeval_captum.measures.ranking import top_k
 
 MODEL = torch.nn.Linear(1, 3)
 LABELS, TARGETS = torch.arange(60) % 3, torch.arange(9) % 3

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from dataclasses import fields
 
-from models import BERT_TINY
+from small_models import BERT_TINY
 from typer.testing import CliRunner
 
 from iaeval_captum.cli import app

@@ -4,12 +4,12 @@ import pytest
 import torch
 from datasets import ClassLabel, Dataset
 from influence.oracles import gradient_cosines, sentences
-from models import random_classifier, word_tokenizer
+from small_models import random_classifier, word_tokenizer
 from typer.testing import CliRunner
 
 from iaeval_captum import InputError, explain_predictions
 from iaeval_captum.cli import app
-from iaeval_captum.influence import store
+from iaeval_captum.influence.last_layer import store
 
 NAMES = ["sad", "glad", "calm"]
 TRAIN = sentences(40)

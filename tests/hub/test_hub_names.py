@@ -4,9 +4,9 @@ import json
 from hashlib import sha256
 
 import pytest
-from models import BERT_TINY
 from packaging.requirements import Requirement
 from sentence_transformers import SentenceTransformer
+from small_models import BERT_TINY
 from studies import SAMPLE, sample
 
 from iaeval_captum import load

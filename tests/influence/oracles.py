@@ -5,8 +5,8 @@ import copy
 import numpy as np
 import torch
 from datasets import Dataset
-from models import WORDS, word_tokenizer
 from scipy.optimize import minimize
+from small_models import WORDS, word_tokenizer
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import TensorDataset

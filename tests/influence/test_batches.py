@@ -4,7 +4,7 @@ import pytest
 import torch
 from datasets import Dataset, DatasetDict
 from influence.oracles import assert_close, gradient_cosines, problem, sentences
-from models import random_classifier, word_tokenizer
+from small_models import random_classifier, word_tokenizer
 from torch import nn
 from torch.utils import data as torch_data
 from torch.utils.data import DataLoader, TensorDataset

@@ -6,8 +6,8 @@ from fractions import Fraction
 import pytest
 import torch
 from influence.oracles import METHODS, assert_close, mlp, problem, sentences
-from models import random_classifier
 from safetensors.torch import save_model
+from small_models import random_classifier
 from torch import nn
 from transformers import BertForSequenceClassification, Trainer, TrainingArguments
 

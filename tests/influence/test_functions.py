@@ -6,13 +6,14 @@ from captum.influence import TracInCP
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from influence.oracles import autograd, exact_cross_entropy, mlp, problem, sentences
-from models import random_classifier
+from small_models import random_classifier
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import InputError, plugins
-from iaeval_captum.influence import FeatureStore, InfluenceFunction, TracIn, base, hessian
+from iaeval_captum.influence import FeatureStore, InfluenceFunction, TracIn
+from iaeval_captum.influence.last_layer import base, hessian
 
 
 def dense(model, train, test, damping=0.001, relatif=False, loss_fn=F.cross_entropy):

@@ -11,7 +11,7 @@ from influence.oracles import (
     problem,
     sentences,
 )
-from models import random_classifier
+from small_models import random_classifier
 from torch import nn
 
 from iaeval_captum import (

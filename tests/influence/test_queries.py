@@ -3,13 +3,13 @@
 import pytest
 import torch
 from influence.oracles import METHODS, assert_close, mlp, points, problem, sentences
-from models import random_classifier
+from small_models import random_classifier
 from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import InputError
-from iaeval_captum.influence import base
+from iaeval_captum.influence.last_layer import base
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 

@@ -13,7 +13,7 @@ from influence.oracles import (
     sentences,
     with_bias,
 )
-from models import random_classifier
+from small_models import random_classifier
 from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, TensorDataset

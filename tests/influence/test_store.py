@@ -4,7 +4,7 @@ import pytest
 import torch
 from datasets import Dataset
 from influence.oracles import METHODS, assert_close, mlp, problem, sentences
-from models import random_classifier
+from small_models import random_classifier
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils.data import DataLoader, TensorDataset

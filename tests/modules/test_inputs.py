@@ -4,7 +4,7 @@ import evaluate
 import numpy as np
 import pytest
 import torch
-from models import random_classifier
+from small_models import random_classifier
 
 from iaeval_captum import InputError, load
 

@@ -3,7 +3,7 @@
 import evaluate
 import pytest
 import torch
-from models import BERT_TINY
+from small_models import BERT_TINY
 from studies import QUICK, sample
 
 from iaeval_captum import GradientSimilarity, Retrainer, load, run_study

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from models import WORDS, random_classifier, word_tokenizer
+from small_models import WORDS, random_classifier, word_tokenizer
 
 from iaeval_captum import Retrainer
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from transformers import AutoModel, pipeline
 
 from iaeval_captum import InputError
-from iaeval_captum.encoder.loading import load_trained
+from iaeval_captum.models.loading import load_trained
 from iaeval_captum.retraining.base_model import head_layers, load_base
 
 FAMILIES = ["bert", "roberta", "distilbert", "gpt2"]

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from models import random_classifier
 from scipy.stats import ks_2samp
+from small_models import random_classifier
 from torch import nn
 
-from iaeval_captum.encoder import packed
-from iaeval_captum.encoder.anatomy import anatomy_of
-from iaeval_captum.encoder.loading import seeded
-from iaeval_captum.encoder.tokens import Tokens
+from iaeval_captum.models import packed
+from iaeval_captum.models.anatomy import anatomy_of
+from iaeval_captum.models.loading import seeded
+from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.retraining.dropout import Dropout
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]

@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pytest
 import torch
-from models import BERT_TINY
+from small_models import BERT_TINY
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, XLNetConfig
 
-from iaeval_captum.encoder.loading import seeded
-from iaeval_captum.study.data import read_corpus
+from iaeval_captum.data import read_corpus
+from iaeval_captum.models.loading import seeded
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 

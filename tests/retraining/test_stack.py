@@ -6,7 +6,7 @@ import torch
 
 from iaeval_captum import InputError
 from iaeval_captum.retraining import optimiser
-from iaeval_captum.retraining.tuned import TunedEngine
+from iaeval_captum.retraining.stacked import StackedEngine
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SUBSETS = [np.random.default_rng(seed).permutation(22)[: 11 + seed // 5] for seed in range(7)]
@@ -34,7 +34,7 @@ def test_with_dropout_a_result_depends_on_neither_group_nor_device(task, device)
 
 
 def limit_memory(monkeypatch, room):
-    tried, train = [], TunedEngine.train
+    tried, train = [], StackedEngine.train
 
     def limited(self, tokens, labels, advance):
         tried.append(len(labels))
@@ -42,7 +42,7 @@ def limit_memory(monkeypatch, room):
             raise torch.OutOfMemoryError
         train(self, tokens, labels, advance)
 
-    monkeypatch.setattr(TunedEngine, "train", limited)
+    monkeypatch.setattr(StackedEngine, "train", limited)
     return tried
 
 

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import BERT_TINY
+from small_models import BERT_TINY
 from studies import QUICK, sample
 from typer.testing import CliRunner
 
 from iaeval_captum import InputError, Retrainer, checks, run_study
 from iaeval_captum.cli import app
+from iaeval_captum.data import read_corpus
 from iaeval_captum.report.analyses import sections
 from iaeval_captum.study.analyses import ANALYSES
-from iaeval_captum.study.data import read_corpus
 from iaeval_captum.study.settings import Settings
 
 TRAIN, TEST = sample("train", 40), sample("test", 8)

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 from captum.influence import SimilarityInfluence, TracInCPFast
-from models import BERT_TINY
+from small_models import BERT_TINY
 from studies import QUICK, sample
 from torch.utils.data import DataLoader, TensorDataset
 from transformers import AutoTokenizer
 
 from iaeval_captum import FeatureSimilarity, InputError, Retrainer, run_study
-from iaeval_captum.requirements.sufficiency import sufficiency
-from iaeval_captum.study.data import Split
+from iaeval_captum.data import Split
+from iaeval_captum.measures.sufficiency import sufficiency
 from iaeval_captum.study.selection import choose
 
 TRAIN, TEST = sample("train", 120), sample("test", 12)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-from iaeval_captum.cache import Cache, CacheLike
 from iaeval_captum.gec.attribution.coalitions import everyone
 from iaeval_captum.gec.attribution.cut import past_cut
 from iaeval_captum.gec.attribution.game import Game
@@ -13,8 +12,9 @@ from iaeval_captum.gec.attribution.scores import CHUNK, ScoreTable
 from iaeval_captum.gec.attribution.settings import Settings
 from iaeval_captum.gec.attribution.spread import ScoringWorkers
 from iaeval_captum.gec.metrics.base import MetricLike, Scorer
-from iaeval_captum.progress import progress
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.cache import Cache, CacheLike
+from iaeval_captum.runtime.printable import printable
+from iaeval_captum.runtime.progress import progress
 
 
 class Attributor:

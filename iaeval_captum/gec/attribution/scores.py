@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from iaeval_captum.cache import Cache
 from iaeval_captum.gec.attribution.coalitions import Floats
 from iaeval_captum.gec.attribution.game import Game
 from iaeval_captum.gec.attribution.spread import Chunk, ScoringWorkers
 from iaeval_captum.gec.metrics.base import Scorer
-from iaeval_captum.progress import Advance
+from iaeval_captum.runtime.cache import Cache
+from iaeval_captum.runtime.progress import Advance
 
 CHUNK = 2048
 _SCORE = struct.Struct("<d")

@@ -38,7 +38,7 @@ class ScoringWorkers:
         self._pool: Any = None
         self._device, self._size, self._home = None, 0, None
         if self._job.moves:
-            from iaeval_captum.encoder.loading import pick_device
+            from iaeval_captum.models.loading import pick_device
 
             metric: Any = scorer.metric
             self._device, self._size = metric.device, metric.size
@@ -60,7 +60,7 @@ class ScoringWorkers:
             return None
         import torch
 
-        from iaeval_captum.workers import Resources
+        from iaeval_captum.runtime.workers import Resources
 
         seconds = texts * self._size * _SECONDS * (_THREADS_SHARE if self.is_slow else 1)
         # A worker holds the weights as they were sent, as loaded and as laid out for speed.

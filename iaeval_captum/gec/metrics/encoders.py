@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoModelForSequenceClassification
 
-from iaeval_captum.encoder.inference import identity, logits
-from iaeval_captum.encoder.loading import load_tokenizer, longest_input
-from iaeval_captum.encoder.pooling import mean_states
-from iaeval_captum.encoder.tokens import tokenize
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.gec.metrics.loading import load_whole
+from iaeval_captum.models.inference import identity, logits
+from iaeval_captum.models.loading import load_tokenizer, longest_input
+from iaeval_captum.models.pooling import mean_states
+from iaeval_captum.models.tokens import tokenize
 from iaeval_captum.outputs import digest
 from iaeval_captum.text.pieces import tokenizer_identity
 

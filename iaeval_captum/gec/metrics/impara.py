@@ -6,10 +6,10 @@ from os import PathLike
 import numpy as np
 from scipy.special import expit
 
-from iaeval_captum.encoder.loading import pick_device
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.encoders import Regressor, Similarity
 from iaeval_captum.gec.metrics.neural import Neural
+from iaeval_captum.models.loading import pick_device
 
 
 class Impara(Neural):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModel
 
-from iaeval_captum.encoder.loading import load_trained, seeded
+from iaeval_captum.models.loading import load_trained, seeded
 
 
 def load_whole(

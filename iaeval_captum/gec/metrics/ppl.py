@@ -5,10 +5,10 @@ from os import PathLike
 
 import numpy as np
 
-from iaeval_captum.encoder.loading import dtype_of, load_tokenizer, pick_device
 from iaeval_captum.errors import check_count
 from iaeval_captum.gec.metrics.causal.model import CausalModel
 from iaeval_captum.gec.metrics.neural import Neural
+from iaeval_captum.models.loading import dtype_of, load_tokenizer, pick_device
 from iaeval_captum.text.pieces import tokenizer_identity
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from iaeval_captum.encoder.loading import load_tokenizer, pick_device
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.encoders import Regressor
 from iaeval_captum.gec.metrics.neural import Neural
+from iaeval_captum.models.loading import load_tokenizer, pick_device
 
 _FOLDERS = ("grammer", "fluency", "meaning")  # as the authors spell them
 

@@ -9,7 +9,7 @@ from iaeval_captum.report.charts import COLOURS, grid, image, styled
 from iaeval_captum.report.measures import Measure, title
 from iaeval_captum.report.method_tables import method_table
 from iaeval_captum.report.tables import Section
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 
 @styled

@@ -3,11 +3,11 @@
 from statistics import mean
 from typing import Any
 
+from iaeval_captum.measures.statistics import LEVEL
 from iaeval_captum.report.measures import Measure
 from iaeval_captum.report.method_tables import figure_cell, method_cell, method_row
 from iaeval_captum.report.tables import Cell, Row, Section, Table, count_cell
 from iaeval_captum.report.verdict import listed
-from iaeval_captum.requirements.statistics import LEVEL
 
 _ACCURACY = Measure("accuracy", "reduction", "Accuracy %", 1, 1)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from iaeval_captum.report.tables import Cell, Row, Section, Table
-from iaeval_captum.text.printable import shortened
+from iaeval_captum.runtime.printable import shortened
 
 _LONGEST = 400
 

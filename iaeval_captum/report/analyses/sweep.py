@@ -10,7 +10,7 @@ from iaeval_captum.report import charts
 from iaeval_captum.report.measures import BY_KEY, Measure, title
 from iaeval_captum.report.method_tables import method_cell, method_row
 from iaeval_captum.report.tables import Section, Table
-from iaeval_captum.text.printable import printable
+from iaeval_captum.runtime.printable import printable
 
 Steps = list[dict[str, Any]]
 

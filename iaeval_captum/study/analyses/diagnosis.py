@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from iaeval_captum.checks.top import dominated_shares, has_large_gradient
-from iaeval_captum.encoder.inference import evaluating
 from iaeval_captum.influence import RepresenterPointSelection
+from iaeval_captum.models.inference import evaluating
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work, rerunnable
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes

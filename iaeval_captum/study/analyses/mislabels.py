@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.checks import mislabel_detection
+from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.report.measures import BY_LOSS
 from iaeval_captum.study.analyses.base import (
     Analysis,
@@ -16,7 +17,6 @@ from iaeval_captum.study.analyses.base import (
     another_full_model,
     rerunnable,
 )
-from iaeval_captum.study.doubts import suspicion
 from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.checks import randomisation_correlations
-from iaeval_captum.encoder.inference import device_of
-from iaeval_captum.encoder.loading import seeded
+from iaeval_captum.models.inference import device_of
+from iaeval_captum.models.loading import seeded
 from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work, rerunnable
 from iaeval_captum.study.evidence import draw

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work
-from iaeval_captum.study.doubts import suspicion
 from iaeval_captum.study.evidence import ranking
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from iaeval_captum.cache import key_of
 from iaeval_captum.errors import InputError, loading, loading_extra
+from iaeval_captum.runtime.cache import key_of
 from iaeval_captum.text.parsers.base import Parser, Tree, single_spaced, symbol
 
 DEFAULT_MODELS = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from iaeval_captum.cache import key_of
 from iaeval_captum.errors import loading
+from iaeval_captum.runtime.cache import key_of
 from iaeval_captum.text.parsers.base import Parser, Tree, numbered_symbol, single_spaced
 
 # The parser reads tags and lemmas. Stanza adds `mwt` itself where the language has it: English

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from models import random_classifier, word_tokenizer
+from small_models import random_classifier, word_tokenizer
 
 from iaeval_captum import InputError, attribute_edits, plugins
 from iaeval_captum.gec.metrics import encoders

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from models import BERT_TINY, random_classifier, word_tokenizer
+from small_models import BERT_TINY, random_classifier, word_tokenizer
 
 from iaeval_captum import InputError, attribute_edits, plugins
 from iaeval_captum.gec.metrics.base import Scorer

@@ -4,7 +4,7 @@ from string import ascii_lowercase
 import numpy as np
 import pytest
 import torch
-from models import WORDS, random_classifier, word_tokenizer
+from small_models import WORDS, random_classifier, word_tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM, Qwen2Tokenizer
 
 from iaeval_captum import InputError, attribute_edits, plugins

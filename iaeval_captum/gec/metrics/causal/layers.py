@@ -8,7 +8,7 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from iaeval_captum.encoder.inference import widen
+from iaeval_captum.models.inference import widen
 
 
 def _suits_onednn(weight: Tensor) -> bool:

@@ -10,14 +10,14 @@ import torch
 from torch.nn import functional
 from transformers import AutoModelForCausalLM
 
-from iaeval_captum.encoder.inference import fingerprint, identity, widen
-from iaeval_captum.encoder.loading import longest_input
-from iaeval_captum.encoder.tokens import Tokens
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.causal.attention import tree_reach, tree_states
 from iaeval_captum.gec.metrics.causal.layers import Product, Vocabulary, speed_up
 from iaeval_captum.gec.metrics.causal.tree import prefix_trees
 from iaeval_captum.gec.metrics.loading import load_whole
+from iaeval_captum.models.inference import fingerprint, identity, widen
+from iaeval_captum.models.loading import longest_input
+from iaeval_captum.models.tokens import Tokens
 
 _MOST_LOGITS = 2**25  # in one plain batch
 

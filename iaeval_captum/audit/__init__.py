@@ -1,1 +1,0 @@
-"""Which training labels are likely wrong."""

@@ -1,6 +1,0 @@
-"""Finished work, kept on disk under a hash of all that determines it."""
-
-from iaeval_captum.cache.folder import Cache, CacheLike, software
-from iaeval_captum.cache.shelf import Shelf, key_of
-
-__all__ = ["Cache", "CacheLike", "Shelf", "key_of", "software"]

@@ -1,1 +1,0 @@
-"""Running Hugging Face classifiers without padding, shared by influence and retraining."""

@@ -1,0 +1,1 @@
+"""The page, tables and terminal output of a GEC job, from its saved results."""

@@ -1,1 +1,0 @@
-"""Edit-level attribution from registered names and files."""

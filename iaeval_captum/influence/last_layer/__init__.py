@@ -1,0 +1,1 @@
+"""Methods that score through the last linear layer, over one feature store."""

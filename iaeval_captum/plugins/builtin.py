@@ -1,0 +1,30 @@
+"""What the package itself registers, through the hooks that any plugin uses."""
+
+from iaeval_captum.plugins.hookspecs import Register, hookimpl
+
+
+@hookimpl
+def register_gec_metrics(register: Register) -> None:
+    register("ppl", "iaeval_captum.gec.metrics.ppl:Perplexity")
+    register("impara", "iaeval_captum.gec.metrics.impara:Impara")
+    register("some", "iaeval_captum.gec.metrics.some:Some")
+    register("gleu", "iaeval_captum.gec.metrics.gec_metrics_adapter:gleu")
+    register("green", "iaeval_captum.gec.metrics.gec_metrics_adapter:green")
+    register("errant", "iaeval_captum.gec.metrics.gec_metrics_adapter:errant")
+    register("gec-metrics", "iaeval_captum.gec.metrics.gec_metrics_adapter:GecMetric")
+    register("evaluate", "iaeval_captum.gec.metrics.evaluate_adapter:EvaluateMetric")
+
+
+@hookimpl
+def register_edit_extractors(register: Register) -> None:
+    register("levenshtein", "iaeval_captum.gec.extractors.levenshtein:LevenshteinExtractor")
+    register("errant", "iaeval_captum.gec.extractors.errant:ErrantExtractor")
+
+
+@hookimpl
+def register_influence_methods(register: Register) -> None:
+    register("fs", "iaeval_captum.influence:FeatureSimilarity")
+    register("gs", "iaeval_captum.influence:GradientSimilarity")
+    register("rps", "iaeval_captum.influence:RepresenterPointSelection")
+    register("if", "iaeval_captum.influence:InfluenceFunction")
+    register("tracin", "iaeval_captum.influence:TracIn")

@@ -1,6 +1,0 @@
-"""Spreading independent tasks over this process, local processes or a Dask cluster."""
-
-from iaeval_captum.workers.pool import Job, Pool
-from iaeval_captum.workers.resources import Resources
-
-__all__ = ["Job", "Pool", "Resources"]
