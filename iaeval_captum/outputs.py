@@ -1,12 +1,16 @@
 """Result folders: checked before the work, written whole, and never overwritten by surprise."""
 
+import atexit
 import json
 import os
 import platform
+import random
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +26,10 @@ REPORT = "report.html"
 
 _DRAFT = "iaeval-draft"
 _DAY = 86400
+_ATTEMPTS = 6
+
+#: This process's claims: the marker for each result file, and thread, that is yet to be written.
+_claims: dict[tuple[Path, int], Path] = {}
 
 
 def digest(*inputs: Any) -> str:
@@ -40,16 +48,93 @@ def claim_folder(
 
     `inputs` is the `digest` of all that determines the results, which store it under that key.
     Files from the same inputs may be replaced. With no `out`, each job has a folder of its own.
+    Until the results are written, jobs with other inputs are refused the folder.
     """
     folder = Path(f"iaeval-results/{command}-{inputs[:8]}" if out is None else out).expanduser()
+    check_writable(folder)
+    if not _claim(folder / RESULTS, inputs) and not overwrite:
+        raise _in_use(folder)
     taken = [name for name in (RESULTS, REPORT, *others) if (folder / name).exists()]
     if taken and not overwrite and _inputs_of(folder / RESULTS) != inputs:
+        _release(folder / RESULTS)
         raise InputError(
             f"{folder / taken[0]} comes from other data or settings. Choose another --out, or "
             "replace it with --overwrite."
         )
-    check_writable(folder)
     return folder
+
+
+def claim_file(out: str | PathLike[str], overwrite: bool) -> Path:
+    """A result file that does not exist, and that other jobs are refused until it is written."""
+    path = Path(out).expanduser()
+    check_writable(path.parent)
+    if not _claim(path) and not overwrite:
+        raise _in_use(path)
+    if path.exists() and not overwrite:
+        _release(path)
+        raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
+    return path
+
+
+def free_file(command: str, suffix: str) -> Path:
+    """Claim the first `iaeval-results/COMMAND-N.SUFFIX` that no job has written or will write."""
+    folder = Path("iaeval-results")
+    check_writable(folder)
+    for number in count(1):
+        path = folder / f"{command}-{number}{suffix}"
+        if path.exists() or _slot(path) in _claims or not _claim(path):
+            continue
+        if not path.exists():  # another job may have finished between the two looks
+            break
+        _release(path)
+    return path
+
+
+def _in_use(path: Path) -> InputError:
+    return InputError(
+        f"Another job, still running, will write to {path}. Choose another --out, or if that job "
+        "has stopped, add --overwrite."
+    )
+
+
+def _slot(path: Path) -> tuple[Path, int]:
+    return path.absolute(), threading.get_ident()
+
+
+def _claim(path: Path, inputs: str | None = None) -> bool:
+    """Mark `path` as this thread's, unless another job has. Jobs with equal `inputs` can share it.
+
+    This needs no locks, which NFS may lack. Each job first leaves its marker and then looks for
+    others, so of two at least one sees the other. If both do, both wait a random time.
+    """
+    target = digest(path.name.casefold())[:16]
+    owner = digest(inputs or [_machine(), os.getpid(), threading.get_ident()])[:16]
+    if (held := _claims.get(_slot(path))) and owner in held.name and held.exists():
+        return True
+    _release(path)  # this thread's earlier job has ended, or it would not be here
+    marker = _draft_for(path.absolute(), f"{target}.{owner}.")
+    with writing(path):
+        for attempt in range(_ATTEMPTS):
+            time.sleep(random.SystemRandom().uniform(0, 0.02 * attempt))
+            _remove_abandoned_drafts(path.parent)
+            marker.touch()
+            if all(owner in other.name for other in path.parent.glob(f".*.{target}.*.{_DRAFT}")):
+                _claims[_slot(path)] = marker
+                return True
+            marker.unlink()
+    return False
+
+
+def _release(path: Path) -> None:
+    if marker := _claims.pop(_slot(path), None):
+        marker.unlink(missing_ok=True)
+
+
+@atexit.register
+def _release_all() -> None:
+    for marker in _claims.values():
+        with suppress(OSError):
+            marker.unlink()
 
 
 @contextmanager
@@ -80,6 +165,11 @@ def _machine() -> str:
     return digest(platform.node(), namespace.exists() and namespace.stat().st_ino)[:8]
 
 
+def _draft_for(path: Path, tag: str = "") -> Path:
+    """A new hidden name beside `path`, which tells whose it is."""
+    return path.with_name(f".{_machine()}.{os.getpid()}.{tag}{uuid4().hex}.{_DRAFT}")
+
+
 def _remove_abandoned_drafts(folder: Path) -> None:
     """Those of dead processes here, and those from elsewhere that lay untouched for a day."""
     for draft in folder.glob(f".*.{_DRAFT}"):
@@ -96,7 +186,7 @@ def _remove_abandoned_drafts(folder: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft that replaces `path` in one step, so a failure leaves the old file whole."""
-    draft = path.with_name(f".{_machine()}.{os.getpid()}.{uuid4().hex}.{_DRAFT}")
+    draft = _draft_for(path)
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,6 +195,7 @@ def replacing(path: Path) -> Iterator[Path]:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
+            _release(path)
     finally:
         with suppress(OSError):  # there is none after success, or where none could be made
             draft.unlink()

@@ -1,11 +1,21 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 
 from iaeval_captum import InputError, outputs
-from iaeval_captum.outputs import claim_folder, read_results, replacing, write_results, write_text
+from iaeval_captum.outputs import (
+    claim_file,
+    claim_folder,
+    free_file,
+    read_results,
+    replacing,
+    write_results,
+    write_text,
+)
 
 
 def test_only_the_same_inputs_may_replace_results(tmp_path):
@@ -14,6 +24,43 @@ def test_only_the_same_inputs_may_replace_results(tmp_path):
     assert claim_folder(tmp_path, "run", "bbb", True) == tmp_path
     with pytest.raises(InputError, match="--overwrite"):
         claim_folder(tmp_path, "run", "bbb", False)
+
+
+def at_once(job, count=4):
+    """What each of `count` jobs that start together returns or raises."""
+    start = Barrier(count)
+    with ThreadPoolExecutor(count) as pool:
+        runs = [pool.submit(lambda n=n: (start.wait(), job(n))[1]) for n in range(count)]
+        return [run.exception() or run.result() for run in runs]
+
+
+def test_jobs_that_start_at_once_get_files_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_text(free_file("audit", ".csv"), "first")
+    assert [path.name for path in tmp_path.glob("*/*")] == ["audit-1.csv"]
+    paths = at_once(lambda _: claim_file(free_file("audit", ".csv"), False))
+    assert len({path.name for path in paths} - {"audit-1.csv"}) == 4
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda place, n: claim_folder(place, "run", str(n), False),
+        lambda place, n: claim_file(place / "list.csv", False),
+    ],
+)
+def test_of_different_jobs_that_name_one_place_one_gets_it(tmp_path, claim):
+    outcomes = at_once(lambda n: claim(tmp_path, n))
+    assert sum("still running" in str(outcome) for outcome in outcomes) == 3
+
+
+def test_equal_jobs_share_a_folder_and_a_failed_job_does_not_hold_it(tmp_path):
+    assert (
+        at_once(lambda _: claim_folder(tmp_path / "a", "run", "a", False)) == [tmp_path / "a"] * 4
+    )
+    claim_folder(tmp_path / "b", "run", "failed", False)
+    write_results(claim_folder(tmp_path / "b", "run", "mended", False), {})
+    assert [path.name for path in (tmp_path / "b").iterdir()] == ["results.json"]
 
 
 def test_a_file_that_is_not_ours_is_not_replaced(tmp_path):
