@@ -24,6 +24,10 @@ TextColumns = Annotated[
 ]
 LabelColumn = Annotated[str | None, option(DATA, "Its name, or its number from 1.")]
 Labels = Annotated[str | None, option(DATA, "Label values in the model's class order: a,b,c.")]
+Encoding = Annotated[
+    str | None,
+    option(DATA, "The text files' encoding, such as utf-16, cp1252 or gbk.", default="utf-8"),
+]
 Workers = Annotated[int | None, option(_LONG_RUNS, "Local processes.", default="one a core or GPU")]
 Scheduler = Annotated[str | None, option(_LONG_RUNS, "A Dask scheduler's address.")]
 CacheFolder = Annotated[
