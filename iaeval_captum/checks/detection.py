@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from iaeval_captum.checks.inputs import members, score_matrix
 from iaeval_captum.errors import InputError
-from iaeval_captum.measures.arrays import numbers
+from iaeval_captum.measures.arrays import members, numbers, score_matrix
 
 
 def mislabel_detection(suspicion: Any, planted: Any) -> dict[str, np.ndarray]:

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.checks.inputs import labels_of
 from iaeval_captum.errors import InputError
-from iaeval_captum.measures.arrays import class_numbers, numbers
+from iaeval_captum.measures.arrays import class_numbers, labels_of, numbers
 
 #: The share of the training set whose gradients count as large.
 LARGE = 0.1

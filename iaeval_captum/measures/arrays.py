@@ -49,6 +49,27 @@ def distributions(values: Any, name: str) -> np.ndarray:
     return array
 
 
+def score_matrix(scores: Any, name: str = "scores") -> np.ndarray:
+    return numbers(scores, name, ("test examples", "training examples"))
+
+
+def labels_of(values: Any, name: str, count: int) -> np.ndarray:
+    labels = class_numbers(values, name, ("examples",))
+    if len(labels) != count:
+        raise InputError(f"{name} has {len(labels):,} entries, but {count:,} are needed.")
+    return labels
+
+
+def members(indices: Any, name: str, size: int) -> np.ndarray:
+    """For each of `size` training examples, whether it is one of `indices`."""
+    rows = numbers(indices, name, ("indices",))
+    if rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
+        raise InputError(f"{name} must be training indices from 0 to {size - 1}.")
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return mask
+
+
 def _refuse(wrong: np.ndarray, array: np.ndarray, name: str, wanted: str) -> None:
     if wrong.any():
         place = tuple(np.argwhere(wrong)[0].tolist())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import t as student
 
 Statistic = Callable[[np.ndarray], np.ndarray]
 
@@ -103,3 +104,28 @@ def _interval(resampled: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, 
 
 def _share(events: np.ndarray) -> float:
     return (1 + int(events.sum())) / (1 + len(events))
+
+
+def crossed_test(values: np.ndarray) -> dict[str, float]:
+    """The `mean` of (seeds, subsets, tests) values, its 95% interval, and a two-sided `p` for 0.
+
+    Values that share a seed, a subset or a test example are not independent, so each of the three
+    adds its variance (Cameron, Gelbach and Miller's multiway clustering). The degrees of freedom
+    are Satterthwaite's.
+    """
+    mean, table = float(values.mean()), values.mean(0)
+    by_subset, by_test = table.mean(1), table.mean(0)
+    margins = [own for own in (by_subset, by_test, values.mean((1, 2))) if len(own) > 1]
+    variances = np.array([own.var(ddof=1) / len(own) for own in margins])
+    # The noise of single cells is in both the subsets' and the tests' variance: count it once.
+    cells = np.square(table - by_subset[:, None] - by_test + mean).sum() / table.size
+    cells /= max(1, (len(by_subset) - 1) * (len(by_test) - 1))
+    variance = variances.sum() - min(cells, *variances[:2])
+    if variance < 1e-24:
+        return {"mean": mean, "low": mean, "high": mean, "p": float(abs(mean) < 1e-9)}
+    freedom = variance**2 / sum(
+        v**2 / (len(own) - 1) for v, own in zip(variances, margins, strict=True)
+    )
+    half = float(student.isf(LEVEL / 2, freedom) * variance**0.5)
+    p = float(2 * student.sf(abs(mean) / variance**0.5, freedom))
+    return {"mean": mean, "low": mean - half, "high": mean + half, "p": p}
