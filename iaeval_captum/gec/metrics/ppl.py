@@ -5,7 +5,7 @@ from os import PathLike
 
 import numpy as np
 
-from iaeval_captum.errors import check_count
+from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.gec.metrics.causal.model import CausalModel
 from iaeval_captum.gec.metrics.neural import Neural
 from iaeval_captum.models.loading import dtype_of, load_tokenizer, pick_device
@@ -15,10 +15,15 @@ from iaeval_captum.text.pieces import tokenizer_identity
 class Perplexity(Neural):
     """`-exp(mean loss of tokens 2…L)`.
 
-    A text of under two tokens has no perplexity, and gets that of a blind guess: the size of the
-    vocabulary. A text beyond the model's positions is read in half-overlapping windows.
-    `batch_tokens` is the number of tokens in a forward pass. The `bf16` precision rounds the inputs
-    of matrix products, and is approximate.
+    A text of one token is read after the start token, and an empty one as the end token after it.
+    A text beyond the model's positions is read in half-overlapping windows.
+
+    Args:
+        batch_tokens: The number of tokens in a forward pass.
+        precision: `bf16` rounds the inputs of matrix products, and is approximate.
+        start_token: Whether every text is read after the start token, so that its first token
+            counts too. By default, if the model's tokenizer adds one. GPT-2's does not.
+        log: Give `-mean loss` instead, whose differences are comparable between sentences.
     """
 
     uses_source = False
@@ -29,19 +34,45 @@ class Perplexity(Neural):
         device: str | None = None,
         batch_tokens: int | None = None,
         precision: str = "float32",
+        start_token: bool | None = None,
+        log: bool = False,
     ) -> None:
+        if not isinstance(start_token, bool | None) or not isinstance(log, bool):
+            raise InputError("The options start_token and log of ppl must be true or false.")
         if batch_tokens is not None:
             check_count("batch_tokens", batch_tokens)
         self.model = CausalModel(str(model), pick_device(device), batch_tokens, dtype_of(precision))
         super().__init__(device, self.model)
         self.tokenizer = load_tokenizer(str(model))
-        # GPT-2 has no start token. Models whose tokenizers add one are lost without it.
-        start = self.tokenizer.bos_token_id
-        self.start = [start] if self.tokenizer("a")["input_ids"][0] == start else []
-        self.signature = {"model": str(model), "precision": precision}
+        self.log = log
+        self.signature: dict[str, object] = {"model": str(model), "precision": precision}
+        if start_token is None:
+            # Models whose tokenizers add a start token are lost without it.
+            start_token = self.tokenizer("a")["input_ids"][0] == self.tokenizer.bos_token_id
+        else:
+            self.signature["start_token"] = start_token
+        if log:
+            self.signature["log"] = True
+        self.start = [self._marks()[0]] if start_token else []
+
+    def _marks(self) -> list[int]:
+        """The ids that start and end a text. Where one is missing, the other serves."""
+        names, config = self.tokenizer, self.model.model.config
+        starts = [names.bos_token_id, names.cls_token_id, getattr(config, "bos_token_id", None)]
+        ends = [names.eos_token_id, names.sep_token_id, getattr(config, "eos_token_id", None)]
+        usable = range(self.model.words)
+        starts, ends = (
+            [i for i in ids if isinstance(i, int) and i in usable] for ids in (starts, ends)
+        )
+        if not starts + ends:
+            raise InputError(
+                f"{self.signature['model']} has no start or end token. ppl needs one for the "
+                "option start_token, and for a text of under two tokens."
+            )
+        return [(starts + ends)[0], (ends + starts)[0]]
 
     def identity(self) -> str | None:
-        settings = self.start, self.model.positions, self.signature["precision"]
+        settings = self.start, self.model.positions, self.signature["precision"], self.log
         return self._identity(tokenizer_identity(self.tokenizer), *settings)
 
     def score(self, sources: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
@@ -55,7 +86,7 @@ class Perplexity(Neural):
         for (row, _, known), values in zip(windows, losses, strict=True):
             sums[row] += values[known:].sum()
             counts[row] += len(values) - known
-        return -np.where(counts > 0, np.exp(sums / np.maximum(counts, 1)), self.model.words)
+        return -sums / counts if self.log else -np.exp(sums / counts)
 
     def _tokenize(self, texts: Sequence[str]) -> Iterator[list[int]]:
         for first in range(0, len(texts), 4096):
@@ -66,7 +97,12 @@ class Perplexity(Neural):
                 return_attention_mask=False,
                 verbose=False,
             )
-            yield from (self.start + ids for ids in encoded["input_ids"])
+            for ids in encoded["input_ids"]:
+                if len(self.start) + len(ids) > 1:
+                    yield self.start + ids
+                else:
+                    start, end = self._marks()
+                    yield [start, *(ids or [end])]
 
 
 def _windows(length: int, size: int) -> Iterator[tuple[int, int, int]]:

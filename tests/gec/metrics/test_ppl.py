@@ -16,7 +16,7 @@ CORRECTION = "Further more , with this evidence , you will agree ."
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 GROUPED = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
 CONFIGS = {
-    "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+    "gpt2": {},
     "gpt_neox": {"intermediate_size": 48},
     "opt": {"ffn_dim": 48, "word_embed_proj_dim": 16, "init_std": 0.2},
     "bloom": {},
@@ -31,7 +31,7 @@ def saved(folder, family, tokenizer=None, **options):
     config = AutoConfig.for_model(family, **{"vocab_size": 1100, **ids, **settings})
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        model = AutoModelForCausalLM.from_config(config).eval()
+        model = AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
         for name, weight in model.named_parameters():
             if name.endswith("bias"):
                 weight.data.normal_(0, 0.1)
@@ -76,6 +76,13 @@ def test_tree_scores_equal_plain_ones(tmp_path, family):
     assert metric.model.reach > 100
 
 
+@pytest.mark.parametrize(
+    "options", [{"scale_attn_by_inverse_layer_idx": True}, {"scale_attn_weights": False}]
+)
+def test_unusual_attention_scaling_is_followed(tmp_path, options):
+    assert_plain_scores(tmp_path, saved(tmp_path, "gpt2", **options))
+
+
 @pytest.mark.parametrize("batch_tokens", [1, 33, 10_000])
 def test_scores_do_not_depend_on_the_batch_size(tmp_path, batch_tokens):
     assert_plain_scores(tmp_path, saved(tmp_path, "gpt2"), batch_tokens=batch_tokens)
@@ -116,7 +123,7 @@ LONGROPE = {
     ("family", "options", "reach"),
     [
         ("bloom", {}, 0),  # ALiBi
-        ("gemma2", {}, 0),
+        ("gemma2", {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 1}, 0),
         ("mistral", {"sliding_window": 5}, 5),
         ("llama", {"rope_parameters": LONGROPE, "max_position_embeddings": 22}, 0),
     ],
@@ -141,10 +148,33 @@ def test_shared_tokens_run_once_and_last_tokens_never(tmp_path):
     assert run == [len(["the", "film", "was", "is", "a"])]
 
 
-def test_a_text_of_under_two_tokens_gets_the_perplexity_of_a_blind_guess(tmp_path):
-    saved(tmp_path, "gpt2")
-    metric = Perplexity(tmp_path)
-    assert metric.score(["", ""], ["", "good"]).tolist() == [-1100, -1100]
+@pytest.mark.parametrize("family", ["gpt2", "bloom"])
+def test_a_text_of_under_two_tokens_is_read_after_the_start_token(tmp_path, family):
+    model = saved(tmp_path, family)
+    expected = [-losses(model, ids).exp().item() for ids in ([2, 3], [2, 5])]
+    assert Perplexity(tmp_path).score(["", ""], ["", "good"]) == pytest.approx(expected, 1e-5)
+
+
+def test_the_start_token_and_the_logarithm_are_options_with_scores_of_their_own(tmp_path):
+    model = saved(tmp_path, "gpt2")
+    options = {}, {"start_token": True}, {"log": True}
+    plain, started, log = metrics = [Perplexity(tmp_path, **own) for own in options]
+    texts = [""], ["good film"]
+    assert started.score(*texts) == pytest.approx(
+        -losses(model, [2, 5, 7]).mean().exp().item(), 1e-5
+    )
+    assert log.score(*texts) == pytest.approx(-np.log(-plain.score(*texts)))
+    assert len({metric.identity() for metric in metrics}) == 3
+    assert len({str(metric.signature) for metric in metrics}) == 3
+
+
+def test_a_llama_that_is_not_causal_is_refused_or_scored_as_it_is(tmp_path):
+    model = saved(tmp_path, "llama", is_causal=False)
+    if torch.allclose(losses(model, [5, 6, 7])[0], losses(model, [5, 6, 8])[0]):
+        assert_plain_scores(tmp_path, model)  # a release of transformers that ignores the setting
+    else:
+        with pytest.raises(InputError, match="sees later tokens"):
+            Perplexity(tmp_path)
 
 
 def test_a_long_text_is_read_to_its_end_in_overlapping_windows(tmp_path):
@@ -180,6 +210,7 @@ def gpt2():
 
 
 def test_gpt2_scores_equal_plain_ones(gpt2):
+    assert gpt2.model.reach == 1024
     texts = [SOURCE, CORRECTION, CORRECTION + " ", "Further more , 我同意", " Further  more"]
     model = AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
     expected = one_by_one(model, gpt2.tokenizer, texts)
@@ -187,7 +218,8 @@ def test_gpt2_scores_equal_plain_ones(gpt2):
 
 
 def test_a_special_token_in_a_text_is_ordinary_text(gpt2):
-    assert gpt2.score([""], ["<|endoftext|>"])[0] != -50257
+    special, empty = gpt2.score(["", ""], ["<|endoftext|>", ""])
+    assert special != pytest.approx(empty, rel=0.01)
 
 
 @pytest.mark.parametrize(

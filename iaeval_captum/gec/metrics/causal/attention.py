@@ -51,7 +51,7 @@ class Blocks:
         real = np.minimum(keys, count - 1)
         query = queries[:, :, None]
         visible = (keys[:, None] <= query) & (query < tree.ends[real][:, None])
-        self.mask = torch.from_numpy(np.where(visible, 0, -np.inf)[:, None]).to(device, dtype)
+        self.mask = torch.from_numpy(np.where(visible, 0, -np.inf)[:, None]).to(dtype).to(device)
         self.queries = torch.from_numpy(queries).to(device)
         self.keys = torch.from_numpy(real).to(device)
 

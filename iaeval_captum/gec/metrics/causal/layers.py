@@ -84,6 +84,9 @@ class Vocabulary:
         for piece in self.pieces:
             logits = widen(piece(rounded))
             top = logits.amax(1, keepdim=True)
-            totals.append(logits.sub_(top).exp_().sum(1).log_().double() + top[:, 0])
-        chosen = (states[nodes].double() * self.weight[targets]).sum(1)
-        return torch.stack(totals).logsumexp(0)[nodes] - chosen
+            totals.append(torch.stack([logits.sub_(top).exp_().sum(1).log_(), top[:, 0]]))
+        # Apple's GPUs have no float64.
+        place = torch.device("cpu") if states.device.type == "mps" else states.device
+        normalisers = torch.stack(totals).to(place).double().sum(1).logsumexp(0)
+        chosen = (states[nodes].to(place).double() * self.weight[targets].to(place)).sum(1)
+        return normalisers[nodes.to(place)] - chosen

@@ -35,20 +35,26 @@ class CausalModel:
         budget: int | None,
         products: torch.dtype,
     ) -> None:
-        self.model = load_whole(AutoModelForCausalLM, source, device, "a causal language model")
+        # Only eager attention is sure to follow the configuration: SDPA drops soft-capping.
+        what = "a causal language model"
+        self.model = load_whole(
+            AutoModelForCausalLM, source, device, what, attn_implementation="eager"
+        )
         self._budget, self._products = budget, products
         # Taken now, since the faster layers hide their weights.
         self._as_loaded = identity(self.model)
         self.size = self.model.num_parameters()
         self.positions = longest_input(self.model)
-        self.reach = tree_reach(self.model.config)
         self.words = self.model.get_input_embeddings().weight.shape[0]
+        self.reach = tree_reach(self.model.config)
+        if self.reach and not self._tree_agrees():
+            self.reach = 0
         if self.reach:
             speed_up(self.model.base_model, self.budget, products)
-        elif products != torch.float32:
-            raise InputError(f"{source} runs in float32 only: it is not scored over a prefix tree.")
         elif self._looks_ahead():
             raise InputError(f"{source} is not a causal language model: it sees later tokens.")
+        elif products != torch.float32:
+            raise InputError(f"{source} runs in float32 only: it is not scored over a prefix tree.")
 
     @property
     def budget(self) -> int:
@@ -110,6 +116,21 @@ class CausalModel:
             input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, return_dict=True
         )
         return widen(output.logits)
+
+    def _tree_agrees(self) -> bool:
+        """Try one text both ways, since a setting or a release can change what attention does."""
+        ids = (
+            np.linspace(0, self.words - 1, min(8, self.reach, self.positions)).astype(int).tolist()
+        )
+        given = torch.tensor([ids], device=self.model.device)
+        plain = self.model.base_model(
+            input_ids=given,
+            attention_mask=torch.ones_like(given),
+            use_cache=False,
+            return_dict=True,
+        ).last_hidden_state[0]
+        (tree,) = prefix_trees([ids], len(ids))
+        return bool((tree_states(self.model, tree) - plain).norm() <= 2e-5 * plain.norm())
 
     def _looks_ahead(self) -> bool:
         """transformers also loads BERT and its kin as causal models, with no causal mask."""
