@@ -1,13 +1,57 @@
 """The error that bad input raises."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
 
+_in_command = ContextVar("in_command", default=False)
+_FLAG = re.compile(
+    r"""`[^`\n]*`|(?<!\w)'[^'\n]*'|"[^"\n]*"|(?<![^\s(])--(?P<flag>[a-z][a-z0-9-]*[a-z0-9])"""
+    r"(?![\w/-]|\.\w)"
+)
+#: The flags whose keyword is not just their own name.
+_KEYWORDS = {
+    "text-column": "text_columns=",
+    "hypothesis": "hypotheses=",
+    "reference": "references=",
+    "no-filter": "filter=False",
+    "no-cache": "cache=False",
+    "overwrite": "overwrite=True",
+    "skip-bad-edits": "skip_bad_edits=True",
+}
+
 
 class InputError(ValueError):
-    """Data, a model or a setting cannot be used. The message says where and why."""
+    """Data, a model or a setting cannot be used. The message says where and why.
+
+    Messages name options by the command's flags, which Python callers see as keywords.
+    """
+
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
+
+
+@contextmanager
+def in_command() -> Iterator[None]:
+    """Keep the flags in messages, for as long as a command runs."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def for_caller(message: str) -> str:
+    """Outside a command, turn `--label-column` into `label_column=`. Quoted text stays as it is."""
+
+    def keyword(match: re.Match[str]) -> str:
+        flag = match["flag"]
+        return match[0] if flag is None else _KEYWORDS.get(flag, flag.replace("-", "_") + "=")
+
+    return message if _in_command.get() else _FLAG.sub(keyword, message)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import typer
 from iaeval_captum import __version__
 from iaeval_captum.cli import audit, compare, explain, gec, hub, inspect, plugins, run
 from iaeval_captum.cli.common import reporting_errors
+from iaeval_captum.errors import in_command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -29,8 +30,10 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: bool = typer.Option(
         False, "--version", callback=_print_version, is_eager=True, help="Print the version."
     ),
 ) -> None:
     """Attribute predictions to training examples and scores to edits, and test the result."""
+    context.with_resource(in_command())

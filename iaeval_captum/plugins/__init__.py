@@ -1,4 +1,4 @@
-"""Building GEC metrics, edit extractors and influence methods by their registered names."""
+"""Building GEC metrics, edit extractors, influence methods and tasks by their registered names."""
 
 import inspect
 import json
@@ -9,17 +9,22 @@ from contextlib import suppress
 from typing import Any
 
 from iaeval_captum.errors import InputError, loading
+from iaeval_captum.outputs import digest
+from iaeval_captum.plugins.code import code_identity
 from iaeval_captum.plugins.discovery import KINDS, Entry, registry
 from iaeval_captum.plugins.hookspecs import hookimpl
 
 __all__ = [
     "check",
+    "code_identity",
     "edit_extractor",
     "gec_metric",
     "hookimpl",
+    "identity",
     "influence_method",
     "names",
     "parse_spec",
+    "task",
 ]
 
 
@@ -36,6 +41,17 @@ def edit_extractor(name: str, /, **options: Any) -> Any:
 def influence_method(name: str, model: Any, train_dataset: Any, /, **options: Any) -> Any:
     """Build the influence method registered as `name`."""
     return _build("influence_method", name, options, model, train_dataset)
+
+
+def task(name: str, /, **options: Any) -> Any:
+    """Build the task registered as `name`."""
+    return _build("task", name, options)
+
+
+def identity(kind: str, name: str) -> str:
+    """A hash that changes with the package, version or code behind a registered name."""
+    entry = _entry(kind, name)
+    return digest(entry.origin, code_identity(_resolved(entry)))
 
 
 def names(kind: str) -> list[str]:
@@ -99,11 +115,16 @@ def _parameters(factory: Any) -> list[inspect.Parameter]:
     return [*_parameters(bases[0]), *named] if bases else parameters
 
 
-def _factory(entry: Entry, options: Mapping[str, Any]) -> Callable[..., Any]:
-    """The entry's factory, if it takes these options."""
+def _resolved(entry: Entry) -> Any:
     with loading(f"the {_describe(entry)} of {entry.origin}"):
         address = entry.factory
-        factory = pkgutil.resolve_name(address) if isinstance(address, str) else address
+        return pkgutil.resolve_name(address) if isinstance(address, str) else address
+
+
+def _factory(entry: Entry, options: Mapping[str, Any]) -> Callable[..., Any]:
+    """The entry's factory, if it takes these options."""
+    factory = _resolved(entry)
+    with loading(f"the {_describe(entry)} of {entry.origin}"):
         parameters = _parameters(factory)
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     supplied = 2 if entry.kind == "influence_method" else 0  # the model and the training set

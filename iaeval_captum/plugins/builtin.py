@@ -28,3 +28,14 @@ def register_influence_methods(register: Register) -> None:
     register("rps", "iaeval_captum.influence:RepresenterPointSelection")
     register("if", "iaeval_captum.influence:InfluenceFunction")
     register("tracin", "iaeval_captum.influence:TracIn")
+
+
+@hookimpl
+def register_tasks(register: Register) -> None:
+    home = "iaeval_captum.models.tasks"
+    register("classification", f"{home}.sequences:Classification")
+    register("multi-label", f"{home}.sequences:MultiLabel")
+    register("regression", f"{home}.sequences:Regression")
+    register("token-classification", f"{home}.tagging:TokenClassification")
+    register("causal-lm", f"{home}.generation:CausalLanguageModel")
+    register("seq2seq", f"{home}.generation:SequenceToSequence")

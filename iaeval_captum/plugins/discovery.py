@@ -19,6 +19,7 @@ KINDS = {
     "gec_metric": "GEC metric",
     "edit_extractor": "edit extractor",
     "influence_method": "influence method",
+    "task": "task",
 }
 
 

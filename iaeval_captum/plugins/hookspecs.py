@@ -32,3 +32,8 @@ def register_edit_extractors(register: Register) -> None:
 @hookspec
 def register_influence_methods(register: Register) -> None:
     """`factory(model, train_dataset, **options)` returns an object with Captum's `influence`."""
+
+
+@hookspec
+def register_tasks(register: Register) -> None:
+    """`factory()` returns a `Task`, which is chosen for the models that it suits."""
