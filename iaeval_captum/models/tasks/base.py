@@ -30,7 +30,10 @@ def _padded(rows: Sequence[Any], fill: int) -> Tensor:
     """Numbers, or lists of them to any depth, as one tensor that is filled up on the right."""
     first = rows[0]
     if not isinstance(first, list | tuple | np.ndarray | Tensor) or not getattr(first, "ndim", 1):
-        return torch.as_tensor(rows)
+        return torch.as_tensor(np.asarray(rows))
+    if all(isinstance(row, list) and row and {*map(type, row)} == {int} for row in rows):
+        width = max(map(len, rows))  # the usual case, in one step
+        return torch.tensor([row + [fill] * (width - len(row)) for row in rows])
     parts = [_padded(row, fill) if len(row) else torch.empty(0, dtype=torch.long) for row in rows]
     shape = np.max([part.shape for part in parts], axis=0)
     dtype = next((part.dtype for part in parts if part.is_floating_point()), torch.long)

@@ -25,12 +25,10 @@ class _Sequence(Task):
     def suits(self, architecture: str, config: Any) -> bool:
         if not super().suits(architecture, config):
             return False
-        by_size = "regression" if config.num_labels == 1 else "single_label_classification"
-        stated = getattr(config, "problem_type", None)
-        # One logit cannot choose among classes, whatever the configuration says.
-        return self.problem_type == (
-            by_size if stated in (None, Classification.problem_type) else stated
-        )
+        stated = getattr(config, "problem_type", None) or Classification.problem_type
+        if stated == Classification.problem_type and config.num_labels == 1:
+            stated = Regression.problem_type  # one logit cannot choose among classes
+        return stated == self.problem_type
 
     def encode(self, tokenizer: Any, record: Record, max_length: int) -> Example:
         return self.encode_all(tokenizer, [record], max_length)[0]
