@@ -12,6 +12,21 @@ from torch.utils import data as torch_data
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.influence.signature import LABEL_KEYS, Signature
+from iaeval_captum.runtime.cache import Cache, CacheLike
+
+
+class TrainingSet:
+    """A model's training examples, with the cache and the task that its methods share."""
+
+    def __init__(
+        self, model: nn.Module, dataset: Any, cache: CacheLike = None, task: Any = None
+    ) -> None:
+        if isinstance(dataset, torch_data.DataLoader):
+            in_dataset_order(dataset)
+        self.model = model
+        self.dataset = dataset
+        self.cache = Cache.of(cache)
+        self.task = task
 
 
 @dataclass(frozen=True)

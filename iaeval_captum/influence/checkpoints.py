@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from captum._utils.av import AV
 from safetensors.torch import load_model
 from torch import Tensor, nn
 
 from iaeval_captum.errors import InputError, loading
-from iaeval_captum.influence._captum import sort_files
-from iaeval_captum.influence.signature import is_stock, unwrapped
+from iaeval_captum.influence.signature import is_transformers_class, unwrapped
+from iaeval_captum.models.adapters import Adapter, is_adapter
+from iaeval_captum.models.loading import load_trained
 
 LoadFunction = Callable[[Any, Any], Any]
 
@@ -22,7 +24,7 @@ _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 def _holds_model(folder: Path) -> bool:
-    return any(any(folder.glob(f"{name}*")) for name in _WEIGHT_FILES)
+    return any(any(folder.glob(f"{name}*")) for name in _WEIGHT_FILES) or is_adapter(folder)
 
 
 def check_paths(checkpoints: Sequence[Any]) -> None:
@@ -44,9 +46,10 @@ def find_checkpoints(checkpoints: Any) -> list[Any]:
     if isinstance(checkpoints, str | PathLike):
         path = Path(checkpoints)
         check_paths([str(path)])
-        if path.is_file() or _holds_model(path):
-            return [str(path)]
+        # `Trainer.save_model` repeats one of the checkpoints in the folder that holds them.
         saved_by_trainer = [folder for folder in path.glob("checkpoint-*") if folder.is_dir()]
+        if path.is_file() or (not saved_by_trainer and _holds_model(path)):
+            return [str(path)]
         found = saved_by_trainer or path.glob("[!.]*")
     else:
         found = checkpoints
@@ -55,18 +58,25 @@ def find_checkpoints(checkpoints: Any) -> list[Any]:
         raise InputError(f"There are no checkpoints in {checkpoints}.")
     if len(items) > 1 and any(item is None for item in items):
         raise InputError("None stands for the current weights, and cannot be one of several.")
-    return sort_files(items) if all(isinstance(item, str) for item in items) else items
+    return AV.sort_files(items) if all(isinstance(item, str) for item in items) else items
 
 
 def load_checkpoint(model: Any, checkpoint: str) -> float:
-    """Load a state dict file or a `save_pretrained` folder, and return its learning rate or 1."""
+    """Load a state dict file, or a model's or adapter's folder. Returns its learning rate or 1."""
     model = unwrapped(model)
     path = Path(checkpoint)
     with loading(f"the checkpoint {path}", "For other layouts, pass checkpoints_load_func."):
-        if is_stock(model) and (path / "config.json").exists():
-            from iaeval_captum.models.loading import load_trained
-
-            model.load_state_dict(load_trained(path, dtype=model.dtype).state_dict())
+        if path.name.startswith("adapter_model."):
+            path = path.parent
+        is_adapted = path.is_dir() and is_adapter(path)
+        if is_adapted and hasattr(model, "peft_config"):
+            Adapter(path).load_into(model)
+            return 1.0
+        if is_transformers_class(model) and (is_adapted or (path / "config.json").exists()):
+            saved = load_trained(
+                path, f"a {type(model).__name__}", (), type(model), dtype=model.dtype
+            )
+            model.load_state_dict((saved.merge_and_unload() if is_adapted else saved).state_dict())
             return 1.0
         if path.is_dir():
             path = next((path / name for name in _WEIGHT_FILES if (path / name).exists()), path)

@@ -14,7 +14,7 @@ def unwrapped(model: nn.Module) -> nn.Module:
     return model.module if isinstance(model, nn.DataParallel) else model
 
 
-def is_stock(model: nn.Module) -> bool:
+def is_transformers_class(model: nn.Module) -> bool:
     """Whether the model's class comes from transformers, and not from a subclass or wrapper."""
     return type(model).__module__.startswith("transformers.models.")
 
@@ -37,7 +37,7 @@ class Signature:
         parameters = inspect.signature(model.forward).parameters.values()
         return cls(
             [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)],
-            not is_stock(model) and any(p.kind == p.VAR_KEYWORD for p in parameters),
+            not is_transformers_class(model) and any(p.kind == p.VAR_KEYWORD for p in parameters),
         )
 
     def keywords(self, inputs: Mapping[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from iaeval_captum.influence.batches import is_table, join_labels, read_batches
-from iaeval_captum.influence.signature import LABEL_KEYS, Signature, is_stock
+from iaeval_captum.influence.signature import LABEL_KEYS, Signature, is_transformers_class
 from iaeval_captum.models.tokens import Tokens
 
 _TOKEN_KEYS = {"input_ids", "attention_mask", "token_type_ids"}
@@ -54,7 +54,7 @@ def _from_table(table: Any, names: list[str]) -> tuple[Tokens | None, Tensor | N
 
 def read_tokens(data: Any, model: Any) -> tuple[Tokens, Tensor | None] | None:
     """The tokens and labels of `data`, or `None` if its batches must run as they are."""
-    if not is_stock(model):
+    if not is_transformers_class(model):
         return None
     names = Signature.of(model).names
     if is_table(data) and hasattr(data, "format"):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iaeval_captum.models.identity import is_unmodified
 from iaeval_captum.models.tokens import Tokens
 
 
@@ -171,20 +172,10 @@ _CLASSIFIERS = {
 }
 
 
-def is_stock(module: nn.Module) -> bool:
-    """Adapters, quantisation, hooks and patched methods all change what a module computes."""
-    home = type(module).__module__
-    return (
-        home.startswith(("torch.nn.modules.", "transformers."))
-        and not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
-        and not (module._backward_hooks or module._backward_pre_hooks)
-    )
-
-
 def _is_packable(module: nn.Module) -> bool:
     homes = ("torch.nn.modules.", "transformers.models.", "transformers.activations")
     return (
-        is_stock(module)
+        is_unmodified(module)
         and type(module).__module__.startswith(homes)
         and not isinstance(module, nn.Sequential | nn.Identity)
         and not (isinstance(module, nn.ModuleList) and len(module) == 0)

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 from iaeval_captum.errors import loading
-from iaeval_captum.models.inference import fingerprint, identity
+from iaeval_captum.models.identity import identity, weights_hash
 from iaeval_captum.models.loading import quiet
 from iaeval_captum.models.pooling import mean_states
 from iaeval_captum.models.tokens import tokenize
@@ -43,7 +43,7 @@ class Embedder:
         encoders = [identity(part.auto_model) for part in model if hasattr(part, "auto_model")]
         #: A hash of all that determines the vectors.
         self.identity = digest(
-            fingerprint(model), described, model.truncate_dim, encoders, _pieces(model)
+            weights_hash(model), described, model.truncate_dim, encoders, _pieces(model)
         )
         #: Whether the model is a plain mean of its encoder's states, which needs no padding.
         self.packed = self._is_plain_mean()

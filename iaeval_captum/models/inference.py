@@ -1,6 +1,5 @@
 """Running a classifier over many examples: each distinct one once, with no padding."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -8,18 +7,17 @@ from typing import Any
 
 import numpy as np
 import torch
-import xxhash
 from torch import Tensor, nn
 
 from iaeval_captum.models import packed
-from iaeval_captum.models.anatomy import Anatomy, anatomy_of, is_stock
+from iaeval_captum.models.anatomy import Anatomy, anatomy_of
+from iaeval_captum.models.identity import fingerprint as fingerprint
+from iaeval_captum.models.identity import identity as identity
 from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.runtime.progress import Advance, ignore
 
 #: Makes room for so many rows like those of a batch's output.
 Allocate = Callable[[Tensor, int], Tensor]
-
-_NAMING = ("_name_or_path", "architectures", "transformers_version", "id2label", "label2id")
 
 
 def device_of(model: nn.Module) -> torch.device:
@@ -36,24 +34,9 @@ def widen(values: Tensor) -> Tensor:
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
-def fingerprint(model: nn.Module) -> str:
-    """A hash of the model's weights, precision and device."""
-    digest = xxhash.xxh3_128()
-    for weight in model.state_dict().values():
-        if isinstance(weight, Tensor):
-            digest.update(f"{weight.dtype}{weight.device}{weight.shape}".encode())
-            digest.update(weight.reshape(-1).view(torch.uint8).cpu().numpy().data)
-    return digest.hexdigest()
-
-
-def identity(model: Any) -> str | None:
-    """A hash of all that determines a model's outputs, or `None` if it runs code of its own."""
-    if not all(map(is_stock, model.modules())):
-        return None
-    config = {k: v for k, v in model.config.to_dict().items() if k not in _NAMING}
-    trained = [weight.requires_grad for weight in model.parameters()]
-    described = json.dumps([fingerprint(model), repr(model), config, trained], default=str)
-    return xxhash.xxh3_128_hexdigest(described.encode())
+def float64(values: Tensor) -> Tensor:
+    """The same values in float64, which for Apple's MPS device means on the CPU."""
+    return (values.cpu() if values.device.type == "mps" else values).double()
 
 
 @contextmanager

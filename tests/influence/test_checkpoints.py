@@ -108,7 +108,8 @@ def test_a_trainers_output_folder(tmp_path):
     assert_close(last, scores(None))
     assert_close(scores(tmp_path), first + last)
     trainer.save_model()
-    assert_close(scores(tmp_path), last)
+    assert_close(scores(tmp_path), first + last)
+    assert_close(scores([tmp_path]), last)
 
 
 def test_bad_checkpoints_are_refused_before_the_model_runs(tmp_path):

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import InputError, plugins
-from iaeval_captum.influence import FeatureStore, InfluenceFunction, TracIn
-from iaeval_captum.influence.last_layer import base, hessian
+from iaeval_captum.influence import FeatureStore, InfluenceFunction, TracIn, base
+from iaeval_captum.influence.last_layer import hessian
 
 
 def dense(model, train, test, damping=0.001, relatif=False, loss_fn=F.cross_entropy):

@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import InputError
-from iaeval_captum.influence.last_layer import base
+from iaeval_captum.influence import base
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 

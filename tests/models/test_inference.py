@@ -8,7 +8,8 @@ from torch import nn
 
 from iaeval_captum.models import inference
 from iaeval_captum.models.anatomy import anatomy_of, body_of
-from iaeval_captum.models.inference import evaluating, fingerprint, logits, probabilities
+from iaeval_captum.models.identity import fingerprint
+from iaeval_captum.models.inference import evaluating, logits, probabilities
 from iaeval_captum.models.pooling import mean_states
 from iaeval_captum.models.tokens import Tokens
 

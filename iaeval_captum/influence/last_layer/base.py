@@ -1,7 +1,7 @@
-"""`TracInCP`'s interface for methods that score through the last layer."""
+"""What the methods that score through the last layer share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
@@ -9,30 +9,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from captum.influence import TracInCPBase
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
-from iaeval_captum.errors import InputError, check_count
-from iaeval_captum.influence._captum import KMostInfluentialResults
-from iaeval_captum.influence.batches import in_dataset_order
-from iaeval_captum.influence.checkpoints import (
-    LoadFunction,
-    apply_checkpoint,
-    check_paths,
-    find_checkpoints,
-    keeping_weights,
-    load_checkpoint,
-)
+from iaeval_captum.errors import InputError
+from iaeval_captum.influence.base import BLOCK_SCORES as BLOCK_SCORES
+from iaeval_captum.influence.base import Influence, LossFunction, row_blocks
+from iaeval_captum.influence.checkpoints import LoadFunction, load_checkpoint
 from iaeval_captum.influence.duplicates import Rows, first_twins
 from iaeval_captum.influence.last_layer.layer import named_layer
-from iaeval_captum.influence.last_layer.losses import LossFunction
 from iaeval_captum.influence.last_layer.store import Activations, FeatureStore
-from iaeval_captum.measures.ranking import top_k
-from iaeval_captum.models.inference import device_of, evaluating
-
-#: The most scores that exist at once while ranking or aggregating.
-BLOCK_SCORES = 2**25
 
 
 @dataclass(frozen=True)
@@ -61,17 +46,13 @@ class _Product(Term):
             return scores.mul_(self.coefficients.dot(self.test_coefficients[rows]))
 
 
-class LastLayerInfluence(TracInCPBase):
+class LastLayerInfluence(Influence):
     """A score of the form `(a_t · a_i) (f̃_t · f̃_i)`. Subclasses give the coefficients `a`.
 
-    The arguments are `TracInCP`'s, in its order.
+    It takes the arguments of `Influence`, and one more by keyword.
 
     Args:
-        train_dataset: A dataset, a loader, or a `FeatureStore` to share with other methods.
-        checkpoints: Files, folders, or a folder of them. `None` means the current weights.
         layers: If given, it must name the last linear layer and no other.
-        loss_fn: Cross-entropy by default. Any reduction works.
-        sample_wise_grads_per_batch: Has no effect, because no gradient of a weight is built.
         final_fc_layer: The last linear layer or its name. By default it is found.
     """
 
@@ -90,38 +71,27 @@ class LastLayerInfluence(TracInCPBase):
         test_loss_fn: LossFunction | None = None,
         sample_wise_grads_per_batch: bool = False,
         *,
+        task: Any = None,
         final_fc_layer: str | nn.Module | None = None,
     ) -> None:
         layer = named_layer(model, final_fc_layer, layers)
         if not isinstance(train_dataset, FeatureStore):
-            train_dataset = FeatureStore(model, train_dataset, layer, batch_size)
-        elif train_dataset.model is not model:
-            raise InputError("This FeatureStore was made for another model.")
-        elif layer not in (None, train_dataset.layer):
+            train_dataset = FeatureStore(model, train_dataset, layer, batch_size, task=task)
+        super().__init__(
+            model,
+            train_dataset,
+            checkpoints,
+            checkpoints_load_func,
+            layers,
+            loss_fn,
+            batch_size,
+            test_loss_fn,
+            task=task,
+        )
+        if layer not in (None, train_dataset.layer):
             raise InputError("With a FeatureStore, give final_fc_layer to the store.")
-        self.model = model
         self.store: FeatureStore = train_dataset
-        self.checkpoints = checkpoints
-        self.checkpoints_load_func = checkpoints_load_func
-        self.loss_fn = loss_fn
-        self.test_loss_fn = loss_fn if test_loss_fn is None else test_loss_fn
-        self.batch_size = batch_size
         self._prepared: WeakKeyDictionary[Activations, tuple[Any, Rows]] = WeakKeyDictionary()
-
-    @property
-    def checkpoints(self) -> list[Any]:
-        return self._checkpoints
-
-    @checkpoints.setter
-    def checkpoints(self, checkpoints: Any) -> None:
-        self._checkpoints = find_checkpoints(checkpoints)
-
-    @property
-    def train_dataloader(self) -> DataLoader:
-        data = self.store.dataset
-        if isinstance(data, DataLoader):
-            return in_dataset_order(data)
-        return DataLoader(data, self.batch_size or 1)
 
     @abstractmethod
     def _train_coefficients(self, examples: Activations, checkpoint: Any) -> Tensor:
@@ -134,20 +104,6 @@ class LastLayerInfluence(TracInCPBase):
     def _settings(self) -> Any:
         """All that `_train_coefficients` depends on, besides the activations."""
         return self.loss_fn
-
-    def _each_checkpoint(self) -> Generator[tuple[Any, float], None, None]:
-        """Load each checkpoint in turn. Closing the iterator restores the model."""
-        if self.checkpoints_load_func is load_checkpoint:
-            check_paths(self.checkpoints)
-        with (
-            evaluating(self.model),
-            keeping_weights(self.model, self.checkpoints),
-            torch.autocast(device_of(self.model).type, enabled=False),
-        ):
-            for checkpoint in self.checkpoints:
-                rate = apply_checkpoint(self.model, checkpoint, self.checkpoints_load_func)
-                self.model.eval()  # a load function may have changed the mode
-                yield checkpoint, rate
 
     def _activations(
         self, inputs: Any, checkpoint: Any, show_progress: bool = False
@@ -185,58 +141,11 @@ class LastLayerInfluence(TracInCPBase):
             train.bias and self._uses_bias,
         )
 
-    def _blocks(self, inputs: Any, show_progress: bool, aggregate: bool) -> Iterator[Tensor]:
-        """The score matrix, a few test examples at a time."""
-        if inputs is None:
-            raise InputError("influence() needs inputs. For self influence, call self_influence().")
+    def _score_blocks(self, inputs: Any, show_progress: bool) -> Iterator[Tensor]:
         with closing(self._each_checkpoint()) as loaded:
             terms = [self._term(inputs, *checkpoint, show_progress) for checkpoint in loaded]
-        height = max(1, BLOCK_SCORES // len(terms[0].coefficients.matrix))
-        blocks = (
-            reduce(Tensor.add_, (term.scores(slice(start, start + height)) for term in terms))
-            for start in range(0, len(terms[0].test_features), height)
-        )
-        if not aggregate:
-            return blocks
-        total: Any = 0
-        for block in blocks:
-            total += block.sum(0, keepdim=True, dtype=torch.float64)
-        return iter([total.to(block.dtype)])
-
-    def _influence(
-        self, inputs: Any, show_progress: bool = False, aggregate: bool = False
-    ) -> Tensor:
-        return torch.cat(list(self._blocks(inputs, show_progress, aggregate)))
-
-    def _get_k_most_influential(
-        self,
-        inputs: Any,
-        k: int = 5,
-        proponents: bool = True,
-        show_progress: bool = False,
-        aggregate: bool = False,
-    ) -> KMostInfluentialResults:
-        check_count("k", k)
-        blocks = self._blocks(inputs, show_progress, aggregate)
-        parts = [top_k(block, k, proponents) for block in blocks]
-        return KMostInfluentialResults(*map(torch.cat, zip(*parts, strict=True)))
-
-    def influence(
-        self,
-        inputs: Any,
-        k: int | None = None,
-        proponents: bool = True,
-        show_progress: bool = False,
-        aggregate: bool = False,
-    ) -> Tensor | KMostInfluentialResults:
-        """Each training example's score for each of `inputs`: (test, train).
-
-        With `k`, the indices and scores of the top `k` instead: proponents in descending order,
-        or opponents in ascending order. With `aggregate`, one row: the sum over `inputs`.
-        """
-        if k is None:
-            return self._influence(inputs, show_progress, aggregate)
-        return self._get_k_most_influential(inputs, k, proponents, show_progress, aggregate)
+        for rows in row_blocks(len(terms[0].test_features), len(terms[0].coefficients.matrix)):
+            yield reduce(Tensor.add_, (term.scores(rows) for term in terms))
 
     def self_influence(
         self,

@@ -14,7 +14,7 @@ from iaeval_captum.influence.duplicates import Rows, first_twins
 from iaeval_captum.influence.last_layer.base import Term
 from iaeval_captum.influence.last_layer.hessian import Hessian, check_size, in_pieces
 from iaeval_captum.influence.last_layer.losses import Loss
-from iaeval_captum.influence.last_layer.methods import TracIn, divide
+from iaeval_captum.influence.last_layer.methods import LastLayerTracIn, divide
 from iaeval_captum.influence.last_layer.store import Activations
 
 
@@ -33,7 +33,7 @@ class _SolvedTerm(Term):
         return self.coefficients.tied(torch.cat(parts, dim=1))
 
 
-class InfluenceFunction(TracIn):
+class InfluenceFunction(LastLayerTracIn):
     """IF: `g_tᵀ H⁻¹ g_i`, with the last layer's exact Hessian over the training set.
 
     It takes the arguments of the other methods, and two more by keyword.

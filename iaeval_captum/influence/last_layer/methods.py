@@ -59,7 +59,7 @@ class GradientSimilarity(LastLayerInfluence):
         return divide(errors, errors.norm(dim=1, keepdim=True) * lengths)
 
 
-class TracIn(LastLayerInfluence):
+class LastLayerTracIn(LastLayerInfluence):
     """The dot product of the loss gradients of the last layer's weight and bias."""
 
     def _train_coefficients(self, examples: Activations, checkpoint: Any) -> Tensor:
@@ -67,6 +67,9 @@ class TracIn(LastLayerInfluence):
 
     def _test_coefficients(self, examples: Activations) -> Tensor:
         return Loss(self.test_loss_fn, examples, "test").errors()
+
+
+TracIn = LastLayerTracIn
 
 
 class RepresenterPointSelection(LastLayerInfluence):

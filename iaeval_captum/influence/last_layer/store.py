@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import Subset
 
 from iaeval_captum.errors import InputError, check_count
-from iaeval_captum.influence.batches import Batch, in_dataset_order, join_labels, read_batches
+from iaeval_captum.influence.batches import Batch, TrainingSet, join_labels, read_batches
 from iaeval_captum.influence.duplicates import content_keys, first_twins, merge_copies
 from iaeval_captum.influence.last_layer.labels import checked_labels
 from iaeval_captum.influence.last_layer.layer import LastLayer, check_is_last, named_layer
@@ -20,16 +20,11 @@ from iaeval_captum.influence.last_layer.mapped import mapped
 from iaeval_captum.influence.signature import unwrapped
 from iaeval_captum.influence.unpadding import read_tokens
 from iaeval_captum.models.anatomy import anatomy_of
-from iaeval_captum.models.inference import (
-    device_of,
-    fingerprint,
-    identity,
-    map_examples,
-    run_packed,
-)
+from iaeval_captum.models.identity import fingerprint, identity
+from iaeval_captum.models.inference import device_of, map_examples, run_packed
 from iaeval_captum.models.readable import check_tokens
 from iaeval_captum.models.tokens import Tokens
-from iaeval_captum.runtime.cache import Cache, CacheLike
+from iaeval_captum.runtime.cache import CacheLike
 from iaeval_captum.runtime.progress import Advance, progress
 
 
@@ -59,7 +54,7 @@ class Activations:
         return first_twins(self.features)
 
 
-class FeatureStore:
+class FeatureStore(TrainingSet):
     """A training set's last-layer features. Pass one as `train_dataset` to share it.
 
     Features are computed at the first query, and again only when the weights have changed. The
@@ -80,16 +75,13 @@ class FeatureStore:
         final_fc_layer: str | nn.Module | None = None,
         batch_size: int | None = None,
         cache: CacheLike = None,
+        task: Any = None,
     ) -> None:
         if batch_size is not None:
             check_count("batch_size", batch_size)
-        if isinstance(train_dataset, DataLoader):
-            in_dataset_order(train_dataset)
-        self.model = model
-        self.dataset = train_dataset
+        super().__init__(model, train_dataset, cache, task)
         self.layer = named_layer(model, final_fc_layer)
         self.batch_size = batch_size or 64
-        self._cache = Cache.of(cache)
         self._known: dict[Any, tuple[str, Activations]] = {}
 
     def training(
@@ -144,8 +136,8 @@ class FeatureStore:
         return result
 
     def _place(self, model: nn.Module, tokens: Tokens) -> Path | None:
-        known = self._cache.folder and identity(model)
-        return self._cache.path("features", known, tokens.digest()) if known else None
+        known = self.cache.folder and identity(model)
+        return self.cache.path("features", known, tokens.digest()) if known else None
 
     def _token_reader(
         self, model: nn.Module, tokens: Tokens
