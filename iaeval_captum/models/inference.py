@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from iaeval_captum.runtime.progress import Advance, ignore
 
 #: Makes room for so many rows like those of a batch's output.
 Allocate = Callable[[Tensor, int], Tensor]
+_Result = TypeVar("_Result")
 
 
 def device_of(model: nn.Module) -> torch.device:
@@ -60,6 +62,26 @@ def run_packed(anatomy: Anatomy, tokens: Tokens) -> tuple[Tensor, Tensor]:
     return packed.forward(anatomy, embedded, layout)
 
 
+def halving(run: Callable[[Any], _Result], batch: Any) -> Iterator[tuple[Any, _Result]]:
+    """Give `batch` with `run(batch)`; if the GPU's memory runs out, the same for each half.
+
+    `batch` is anything that can be sliced, such as row numbers. `run` must leave nothing behind
+    when it fails. If one example alone does not fit, the error stands.
+    """
+    try:
+        result = run(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) < 2:
+            raise
+    else:
+        yield batch, result
+        return
+    # Out here the error has let go of the failed pass's tensors.
+    torch.cuda.empty_cache()
+    yield from halving(run, batch[: len(batch) // 2])
+    yield from halving(run, batch[len(batch) // 2 :])
+
+
 def _in_memory(like: Tensor, rows: int) -> Tensor:
     return like.new_empty(rows, *like.shape[1:])
 
@@ -83,8 +105,12 @@ def map_examples(
     if getattr(model.config, "pad_token_id", None) is None and not is_packed:
         budget = 1  # decoders with no pad token refuse batches
     results: list[Tensor] = []
-    for batch in distinct.by_length(budget, same_length=not is_packed):
-        outputs = [widen(output) for output in run(distinct.take(batch))]
+
+    def widened(batch: np.ndarray) -> list[Tensor]:
+        return [widen(output) for output in run(distinct.take(batch))]
+
+    batches = distinct.by_length(budget, same_length=not is_packed)
+    for batch, outputs in chain.from_iterable(halving(widened, batch) for batch in batches):
         results = results or [allocate(output, len(tokens)) for output in outputs]
         for result, output in zip(results, outputs, strict=True):
             result[rows[batch]] = output.to(result.device)
