@@ -116,7 +116,7 @@ def _claim(path: Path, inputs: str | None = None) -> bool:
     with writing(path):
         for attempt in range(_ATTEMPTS):
             time.sleep(random.SystemRandom().uniform(0, 0.02 * attempt))
-            _remove_abandoned_drafts(path.parent)
+            remove_abandoned_drafts(path.parent)
             marker.touch()
             if all(owner in other.name for other in path.parent.glob(f".*.{target}.*.{_DRAFT}")):
                 _claims[_slot(path)] = marker
@@ -170,7 +170,7 @@ def _draft_for(path: Path, tag: str = "") -> Path:
     return path.with_name(f".{_machine()}.{os.getpid()}.{tag}{uuid4().hex}.{_DRAFT}")
 
 
-def _remove_abandoned_drafts(folder: Path) -> None:
+def remove_abandoned_drafts(folder: Path) -> None:
     """Those of dead processes here, and those from elsewhere that lay untouched for a day."""
     for draft in folder.glob(f".*.{_DRAFT}"):
         with suppress(OSError, ValueError):
@@ -190,7 +190,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            _remove_abandoned_drafts(path.parent)
+            remove_abandoned_drafts(path.parent)
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from argparse import Namespace
 
 import pytest
 import stanza
@@ -169,6 +170,14 @@ def test_default_fetches_only_what_parsing_needs_and_only_once(fetched):
     assert load_parser("stanza", "zh").parse(["我喜欢音乐。"]) == [MUSIC]
     chinese = [f"zh-hans/{name}/tiny.pt" for name in ("tokenize", "pos", "depparse")]
     assert fetched[5:] == ["resources.json", *chinese]
+
+
+@pytest.mark.parametrize("name", ["en/pos/tiny.pt", "resources.json"])
+def test_files_of_an_older_release_are_downloaded_again(folder, tmp_path, fetched, name):
+    shutil.copytree(folder, tmp_path / "home")
+    torch.save({"vocab": Namespace()}, tmp_path / "home" / name)  # more than weights, as they were
+    assert load_parser("stanza", "en").parse(["Dogs cannot fly."]) == [DOGS]
+    assert set(fetched) == {"resources.json", name}
 
 
 def test_failed_download_names_the_alternatives(monkeypatch):

@@ -1,6 +1,8 @@
 """What a GEC metric is, and the wrapper that checks its scores."""
 
 import inspect
+import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -8,6 +10,8 @@ import numpy as np
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.outputs import digest
+from iaeval_captum.plugins import code_identity
+from iaeval_captum.plugins.discovery import registry
 
 References = Sequence[Sequence[str]]
 
@@ -20,7 +24,7 @@ class Metric(Protocol):
         uses_source: False if the score does not depend on the source.
         needs_references: whether to ask for references; by default, if `score` requires them.
         truncated(sources, hypotheses): for each hypothesis, whether its end goes unread.
-        identity(): a string that changes with all that determines the scores, to have them cached.
+        identity(): a string that changes with the weights and options, to have scores cached.
         move_to(device): move the metric's models. With it go `device`, the only one to use or
             `None`, and `size`, the number of weights.
     """
@@ -75,7 +79,7 @@ class Scorer:
             return None
         if not isinstance(own, str) or not own:
             raise InputError(f"identity() of {self.name} must give a string or None, not {own!r}.")
-        return digest(kind.__module__, kind.__qualname__, own)
+        return digest(kind.__module__, kind.__qualname__, own, *_code_behind(kind))
 
     def truncated(self, sources: Sequence[str], hypotheses: Sequence[str]) -> list[bool]:
         """For each hypothesis, whether the metric would stop reading before its end."""
@@ -132,6 +136,26 @@ class Scorer:
                     "A score must be a finite number."
                 )
         return np.array(scores, np.float64)
+
+
+def _code_behind(kind: type) -> list[str]:
+    """The code of a class and its bases, and the releases of the plugins that hold them.
+
+    This package's own release is part of every cache key already.
+    """
+    ours = "iaeval_captum", *sys.stdlib_module_names
+    classes = [base for base in kind.__mro__ if _package(base) not in ours]
+    if not classes:
+        return []
+    packages = set(map(_package, classes))
+    plugins = (entry for entry in registry().entries if _package(entry.factory) in packages)
+    return [*map(code_identity, classes), *sorted({entry.origin for entry in plugins})]
+
+
+def _package(code: Any) -> str:
+    """The top-level package of a class, a function, or an address such as `module:name`."""
+    name = code if isinstance(code, str) else getattr(code, "__module__", "")
+    return re.split("[.:]", name)[0]
 
 
 def _plain(value: Any) -> Any:

@@ -40,8 +40,10 @@ class EvaluateMetric:
         else:
             self.module = _load(str(path), config_name, trust_remote_code)
         self.name, self.key, self.options = self.module.name, key, options
+        self._is_assumed_higher = False
         if higher_is_better is None:
             higher_is_better = self.name.replace("_", "") not in _LOWER_IS_BETTER
+            self._is_assumed_higher = higher_is_better
         self.sign = 1 if higher_is_better else -1
         self.features = _features(self.module)
         self.uses_source = "sources" in self.features
@@ -60,6 +62,8 @@ class EvaluateMetric:
         hypotheses: Sequence[str],
         references: References | None = None,
     ) -> np.ndarray:
+        if self._is_assumed_higher and self.needs_references:
+            self._check_direction()
         rows = list(zip(sources, hypotheses, references or [()] * len(sources), strict=True))
         if not isinstance(self.features.get("references"), datasets.Value):
             return self._scores(rows)
@@ -67,6 +71,18 @@ class EvaluateMetric:
         starts = np.cumsum([0, *(len(options) for _, _, options in rows)])[:-1]
         singles = [(source, text, one) for source, text, options in rows for one in options]
         return np.maximum.reduceat(self._scores(singles), starts)
+
+    def _check_direction(self) -> None:
+        """An error rate that is taken for a score would turn every value's sign."""
+        right, wrong = "She goes to school every day .", "Nothing here matches"
+        reference = right if isinstance(self.features["references"], datasets.Value) else [right]
+        good, bad = self._scores([(wrong, text, reference) for text in (right, wrong)])
+        if good < bad:
+            raise InputError(
+                f"The metric {self.name} gives a copy of the reference {good:g} and an unrelated "
+                f"text {bad:g}. If less is better, set higher_is_better=false, and else =true."
+            )
+        self._is_assumed_higher = False
 
     def _scores(self, rows: Sequence[tuple[Any, ...]]) -> np.ndarray:
         """A module that gives a list scores a batch. One that gives a total needs a call a row."""

@@ -71,6 +71,14 @@ class GecMetric:
                 scores[rows] = self.metric.score_sentence(**inputs)
         return scores
 
+    def truncated(self, sources: Sequence[str], hypotheses: Sequence[str]) -> list[bool]:
+        """BERTScore cuts a text at its model's length."""
+        if self.name != "bertscore":
+            return [False] * len(hypotheses)
+        tokenizer = self.metric.scorer._tokenizer
+        rows = tokenizer(list(hypotheses), verbose=False)["input_ids"]
+        return [len(ids) > tokenizer.model_max_length for ids in rows]
+
     def _fails_on_empty_text(self) -> bool:
         """GLEU over characters divides by the length. Its limit at length 0 is 0."""
         return isinstance(self.metric, self._library.GLEU) and self.metric.config.unit == "char"

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from tokenizers.normalizers import BertNormalizer
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.encoders import Regressor
@@ -12,6 +15,17 @@ from iaeval_captum.gec.metrics.neural import Neural
 from iaeval_captum.models.loading import load_tokenizer, pick_device
 
 _FOLDERS = ("grammer", "fluency", "meaning")  # as the authors spell them
+
+
+def _tokenizer(folder: Path) -> Any:
+    """The authors' models are cased, but transformers lower-cases unless a folder says not to."""
+    if not any((folder / name).exists() for name in ("vocab.txt", "tokenizer.json")):
+        return load_tokenizer("google-bert/bert-base-cased")
+    tokenizer = load_tokenizer(folder)
+    rules = tokenizer.backend_tokenizer.normalizer
+    if isinstance(rules, BertNormalizer) and "do_lower_case" not in get_tokenizer_config(folder):
+        rules.lowercase = False
+    return tokenizer
 
 
 class Some(Neural):
@@ -34,7 +48,7 @@ class Some(Neural):
                     "from https://github.com/kokeman/SOME. Unpack them, and name the folder that "
                     f"holds {', '.join(_FOLDERS)} as some:weights=FOLDER."
                 )
-        place, tokenizer = pick_device(device), load_tokenizer(root / "fluency")
+        place, tokenizer = pick_device(device), _tokenizer(root / "fluency")
         self.grammar, self.fluency, self.meaning = (
             Regressor(str(root / folder), place, max_length, tokenizer) for folder in _FOLDERS
         )

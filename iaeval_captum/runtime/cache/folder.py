@@ -22,6 +22,10 @@ def software() -> dict[str, str]:
     return {name: version(name) for name in ("iaeval-captum", "torch", "transformers")}
 
 
+def usual_folder() -> Path:
+    return Path(os.environ.get("IAEVAL_CACHE") or platformdirs.user_cache_dir("iaeval-captum"))
+
+
 class Cache:
     """A folder of finished work. With no folder, it keeps nothing."""
 
@@ -34,7 +38,7 @@ class Cache:
         if isinstance(cache, Cache):
             return cache
         if cache is True:
-            cache = os.environ.get("IAEVAL_CACHE") or platformdirs.user_cache_dir("iaeval-captum")
+            cache = usual_folder()
         if not cache:
             return cls(None)
         folder = Path(cache).expanduser().absolute()

@@ -14,7 +14,7 @@ import cloudpickle
 import torch
 from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
 
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError, loading, trying
 from iaeval_captum.runtime.cache import software
 from iaeval_captum.runtime.printable import printable
 from iaeval_captum.runtime.workers import payload
@@ -22,6 +22,7 @@ from iaeval_captum.runtime.workers.pool import Job, Pool
 
 _FIRST_ANSWER_SECONDS = 5
 _PREFIX = "iaeval/"
+_PIECE_BYTES = 2**28
 
 
 def connect(scheduler: str | Client) -> Client:
@@ -38,12 +39,23 @@ def _releases() -> str:
     return ", ".join(f"{name} {release.partition('+')[0]}" for name, release in software().items())
 
 
-class _Holder(WorkerPlugin):
-    """Carries the job to every worker, also those that join later."""
+class _Piece(WorkerPlugin):
+    """Carries part of a job to every worker, also those that join later.
 
-    def __init__(self, job: Job, device: str | None, owner: str) -> None:
+    Dask sends a plugin as one MessagePack value, which cannot reach 4 GiB.
+    """
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.content = name, content
+
+
+class _Holder(WorkerPlugin):
+    """Runs a job's tasks on a worker."""
+
+    def __init__(self, device: str | None, owner: str) -> None:
         self.name = f"{_PREFIX}{owner}/{uuid4().hex}"
-        self._job, self._device, self._releases = payload.pack(job), device, _releases()
+        self.pieces: list[str] = []
+        self._device, self._releases = device, _releases()
         self._run: Callable[[Any], Any] | None = None
 
     def setup(self, worker: Any) -> None:
@@ -55,7 +67,9 @@ class _Holder(WorkerPlugin):
             if self._releases != _releases():
                 raise InputError(f"A Dask worker has {_releases()}. It needs {self._releases}.")
             device = self._device or ("cuda" if torch.cuda.is_available() else "cpu")
-            self._run = payload.start(self._job, torch.device(device))
+            plugins: Any = get_worker().plugins
+            job = b"".join(plugins[name].content for name in self.pieces)
+            self._run = payload.start(job, torch.device(device))
         return self._run(task)
 
 
@@ -89,14 +103,28 @@ class ClusterPool(Pool):
         self._address = client.scheduler.address
         self._running: dict[Any, int] = {}
         self._threads = -1
+        self._holder = _Holder(device, client.id)
+        self._sent: list[str] = []
         try:
-            self._holder = _Holder(job, device, client.id)
-            with loading("iaeval-captum on the Dask workers", "Install it there too."):
-                _drop_orphans(client)
-                client.register_plugin(self._holder)
+            self._send(payload.pack(job))
         except BaseException:
-            self._disconnect()
+            with suppress(Exception):
+                self.close()
             raise
+
+    def _send(self, job: bytes) -> None:
+        pieces = {f"{self._holder.name}.{at}": at for at in range(0, len(job), _PIECE_BYTES)}
+        self._holder.pieces = list(pieces)
+        with loading("iaeval-captum on the Dask workers", "Install it there too."):
+            _drop_orphans(self._client)
+            self._register(self._holder)
+        with trying(f"send a job of {len(job) / 1e6:,.0f} MB to the Dask workers"):
+            for name, at in pieces.items():
+                self._register(_Piece(name, job[at : at + _PIECE_BYTES]))
+
+    def _register(self, plugin: _Holder | _Piece) -> None:
+        self._sent.append(plugin.name)
+        self._client.register_plugin(plugin)
 
     def map(self, tasks: Iterable[Any]) -> Iterator[tuple[int, Any]]:
         fresh, finished = enumerate(tasks), as_completed(loop=self._client.loop)
@@ -143,7 +171,8 @@ class ClusterPool(Pool):
         try:
             if self._client.status == "running":
                 self._client.cancel(list(self._running))
-                self._client.unregister_worker_plugin(self._holder.name)
+                for name in self._sent:
+                    self._client.unregister_worker_plugin(name)
         finally:
             self._disconnect()
 

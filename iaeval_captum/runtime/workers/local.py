@@ -1,6 +1,5 @@
 """One process for each core or GPU of this machine."""
 
-import math
 import os
 import signal
 import threading
@@ -8,11 +7,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
 import torch
-from loky import ProcessPoolExecutor, process_executor
+from loky import ProcessPoolExecutor
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.runtime.workers import payload
@@ -20,6 +20,8 @@ from iaeval_captum.runtime.workers.pool import Job, Pool
 
 _ATTEMPTS = 3
 _QUEUED = 2  # tasks a worker: one to run, and one so that it never waits
+# loky would take 300 MB of growth for a leak, and swap the process for one that has no job.
+_NEVER_RECYCLED = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 _run: Callable[[Any], Any]
 
@@ -29,8 +31,11 @@ def _follow(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # On Windows, `os.getppid` goes on giving a dead parent's id.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -38,8 +43,6 @@ def _follow(parent: int) -> None:
 
 def _start(job: bytes, device: torch.device, threads: int) -> None:
     global _run
-    # loky takes 300 MB of growth for a leak, and swaps the process for one that has no job.
-    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     torch.set_num_threads(threads)
     _run = payload.start(job, device)
 
@@ -66,7 +69,9 @@ class _Worker:
 
     def __init__(self, job: bytes, device: torch.device, threads: int) -> None:
         self.device = device
-        self.executor = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
+        self.executor = ProcessPoolExecutor(
+            1, initializer=_follow, initargs=(os.getpid(),), env=_NEVER_RECYCLED
+        )
         with _ignoring_ctrl_c():
             self.started = self.executor.submit(_start, job, device, threads)
 

@@ -27,7 +27,7 @@ def pack(job: Job) -> bytes:
     except Exception as error:
         raise InputError(
             f"The model or metric cannot be sent to workers: {error}. Run it in this process, "
-            "with --workers 1 and no --scheduler."
+            "with --workers set to 1 and no --scheduler."
         ) from error
     return stream.getvalue()
 

@@ -1,27 +1,17 @@
 """Choosing where a job runs."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from iaeval_captum.errors import check_count, loading_extra
+from iaeval_captum.runtime.workers.memory import free_memory
 from iaeval_captum.runtime.workers.pool import InProcess, Job, Pool
 
 #: Work shorter than this on one core is not worth starting processes for.
 _LEAST_SECONDS = 30
 _PROCESS_BYTES = 2**29
-
-
-def _free_memory() -> int:
-    """Bytes, within a container's limit where there is one."""
-    free = psutil.virtual_memory().available
-    limit = Path("/sys/fs/cgroup/memory.max")
-    if limit.exists() and (most := limit.read_text().strip()).isdigit():
-        return min(free, int(most) - psutil.Process().memory_info().rss)
-    return free
 
 
 @dataclass(frozen=True)
@@ -41,7 +31,7 @@ class Resources:
 
     def __post_init__(self) -> None:
         if self.workers is not None:
-            check_count("workers (--workers)", self.workers)
+            check_count("--workers", self.workers)
 
     def _cluster(self) -> Any:
         with loading_extra("Dask", "dask"):
@@ -66,8 +56,11 @@ class Resources:
             return [gpus[place % len(gpus)] for place in range(count)] if count > 1 else [home]
         if self.workers or home.type != "cpu" or seconds < _LEAST_SECONDS:
             return [home] * (self.workers or 1)
-        room = int(0.8 * _free_memory()) // (memory + _PROCESS_BYTES)
-        return [home] * max(1, min(torch.get_num_threads(), room, int(seconds // 10)))
+        from loky import cpu_count  # it respects a quota or an affinity mask
+
+        cores = min(torch.get_num_threads(), cpu_count())
+        room = int(0.8 * free_memory()) // (memory + _PROCESS_BYTES)
+        return [home] * max(1, min(cores, room, int(seconds // 10)))
 
     def pool(self, job: Job, home: torch.device, seconds: float, memory: int, tasks: int) -> Pool:
         """Workers for `job`, no more than it has `tasks`. This process works on `home`."""

@@ -32,7 +32,7 @@ def pieces(text: str) -> list[str]:
 class StanzaParser(Parser):
     """The language's default models in `folder`, which is only read.
 
-    If `folder` is empty, they come from Stanza's own folder, and are downloaded if missing there.
+    If `folder` is empty, they come from Stanza's own folder, and are downloaded where needed.
     """
 
     def __init__(self, folder: str, language: str, device: str) -> None:
@@ -52,7 +52,9 @@ class StanzaParser(Parser):
             try:
                 # With any other method Stanza may use the network even when it has every model.
                 self._pipeline = load(download_method=None)
-            except FileNotFoundError:
+            except Exception:
+                # Files that are missing, damaged or of an older release each fail in their own way.
+                # Stanza's download replaces whichever do not have the current checksum.
                 if folder:
                     raise
                 self._pipeline = load(download_method=stanza.DownloadMethod.DOWNLOAD_RESOURCES)

@@ -1,5 +1,7 @@
 """`impara` and `some` against plain implementations, on small models of the authors' form."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -104,6 +106,16 @@ def test_an_edit_past_the_cut_of_some_is_marked(some, tmp_path):
     with pytest.warns(UserWarning, match="stops reading"):
         (result,) = attribute_edits([f"bad {LONG} bad"], [f"good {LONG} good"], metric)
     assert list(result.past_cut) == [False, True]
+
+
+def test_some_reads_case_unless_its_folder_says_otherwise(some, tmp_path):
+    texts = ["the film"] * 2, ["the film", "The film"]
+    cased = plugins.gec_metric("some", weights=tmp_path)
+    assert len(set(cased.score(*texts))) == 2
+    assert len(set(pickle.loads(pickle.dumps(cased)).score(*texts))) == 2
+    (tmp_path / "fluency/tokenizer_config.json").write_text('{"do_lower_case": true}')
+    uncased = plugins.gec_metric("some", weights=tmp_path)
+    assert len(set(uncased.score(*texts))) == 1 and uncased.identity() != cased.identity()
 
 
 def test_some_says_where_its_weights_go(tmp_path):

@@ -70,6 +70,18 @@ def test_an_error_rate_is_negated_and_taken_against_the_best_reference(module):
     assert scorer(script, higher_is_better=True)(SOURCES, TEXTS, REFERENCES).tolist() == [1, 2, 1]
 
 
+def test_an_error_rate_of_another_name_is_not_taken_for_a_score(module):
+    result = "sum(p != r for p, r in zip(predictions, references))"
+    script = module("F(predictions=TEXT, references=TEXT)", result, "Mistakes")
+    with pytest.raises(InputError, match="higher_is_better=false"):
+        scorer(script)(SOURCES, TEXTS, REFERENCES)
+    assert scorer(script, higher_is_better=False)(SOURCES, TEXTS, REFERENCES).tolist() == [
+        0,
+        -1,
+        -1,
+    ]
+
+
 @pytest.mark.parametrize(
     ("features", "result", "message"),
     [

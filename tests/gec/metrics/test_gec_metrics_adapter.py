@@ -56,6 +56,7 @@ def test_a_source_free_metric_gets_no_sources():
     same, other = adapted(SOURCES[:2], TEXTS[:2], [[TEXTS[0]], [TEXTS[0]]])
     assert same == pytest.approx(1, abs=1e-5) and other < 0.9
     assert adapted.needs_references and not adapted.uses_source
+    assert adapted.truncated(["", ""], ["a " * 510, "a " * 511]) == [False, True]
 
 
 def test_a_reference_free_metric_needs_no_references_and_no_gpu(tmp_path):

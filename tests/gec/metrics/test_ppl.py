@@ -4,6 +4,7 @@ from string import ascii_lowercase
 import numpy as np
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from small_models import WORDS, random_classifier, word_tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM, Qwen2Tokenizer
 
@@ -190,6 +191,19 @@ def test_a_start_token_is_kept_where_the_tokenizer_adds_one(tmp_path):
     model = saved(tmp_path, "llama", word_tokenizer(bos_token="[CLS]"))
     expected = -losses(model, [2, 5, 7]).mean().exp().item()
     assert Perplexity(tmp_path).score([""], ["good film"])[0] == pytest.approx(expected, 1e-5)
+
+
+def test_an_adapter_is_scored_and_never_gets_another_s_cached_scores(tmp_path):
+    saved(tmp_path / "base", "llama")
+    known = [Perplexity(tmp_path / "base").identity()]
+    for name, alpha in ("a", 8), ("b", 32):
+        torch.manual_seed(0)
+        lora = LoraConfig(target_modules=["q_proj"], lora_alpha=alpha, init_lora_weights=False)
+        model = get_peft_model(AutoModelForCausalLM.from_pretrained(tmp_path / "base"), lora)
+        model.save_pretrained(tmp_path / name)
+        word_tokenizer().save_pretrained(tmp_path / name)
+        known.append(assert_plain_scores(tmp_path / name, model).identity())
+    assert all(known.count(key) == 1 for key in known if key)
 
 
 def test_a_model_that_sees_later_tokens_is_refused(tmp_path):

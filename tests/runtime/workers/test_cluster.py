@@ -57,7 +57,8 @@ def dask(tmp_path_factory):
 
 def held(dask):
     """The jobs that the scheduler hands to new workers."""
-    return [name for name in dask.scheduler.scheduler.worker_plugins if "iaeval" in name]
+    names = dask.scheduler.scheduler.worker_plugins
+    return {name.partition(".")[0] for name in names if "iaeval" in name}
 
 
 def squares():
@@ -102,6 +103,16 @@ def test_both_workers_work_and_start_the_job_once(dask):
     with cluster.ClusterPool(SimpleNamespace(start=begin), dask.client, None) as pool:
         assert len({result for _, result in pool.map(range(40))}) == 2
     assert dask.client.status == "running"
+
+
+def test_a_large_job_travels_in_pieces(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "_PIECE_BYTES", 2**16)
+    weights = np.arange(50_000)
+    job = SimpleNamespace(start=lambda device: lambda step: int(weights[::step].sum()))
+    with cluster.ClusterPool(job, dask.client, None) as pool:
+        assert max(map(len, dask.scheduler.scheduler.worker_plugins.values())) < 2**17
+        assert dict(pool.map([1, 7])) == {0: weights.sum(), 1: weights[::7].sum()}
+    assert not held(dask)
 
 
 def test_a_worker_with_other_releases_is_refused(dask, monkeypatch):

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+import loky
 import numpy as np
 import psutil
 import pytest
@@ -64,7 +65,7 @@ def test_a_worker_may_grow_or_die_and_its_errors_come_back(tmp_path, monkeypatch
 
 
 SCRIPT = """
-import signal, sys, time, torch
+import os, signal, sys, time, torch
 from iaeval_captum.runtime.workers.local import LocalPool
 
 # A shell starts background jobs with Ctrl-C ignored.
@@ -72,6 +73,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 class Job:
     def start(self, device):
+        os.getppid = lambda parent=os.getppid(): parent  # as on Windows
         return time.sleep
 
 try:
@@ -98,7 +100,7 @@ def test_a_script_needs_no_main_guard_and_leaves_no_process(tmp_path, kill, numb
 
 
 def test_a_job_that_cannot_travel_is_a_message():
-    with pytest.raises(InputError, match="--workers 1"):
+    with pytest.raises(InputError, match="Run it in this process"):
         payload.pack(job_of(threading.Lock().acquire))
 
 
@@ -127,6 +129,7 @@ def test_a_job_arrives_on_the_cpu_with_its_weights_still_tied():
 def test_workers_suit_the_machine(monkeypatch, options, home, seconds, memory, expected):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(resources, "_free_memory", lambda: 10 * 2**30)
+    monkeypatch.setattr(resources, "free_memory", lambda: 10 * 2**30)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 8)
     devices = Resources(**options).devices(torch.device(home), seconds, memory)
     assert list(map(str, devices)) == expected

@@ -8,7 +8,7 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from iaeval_captum.models.inference import widen
+from iaeval_captum.models.inference import float64, widen
 
 
 def _suits_onednn(weight: Tensor) -> bool:
@@ -85,8 +85,6 @@ class Vocabulary:
             logits = widen(piece(rounded))
             top = logits.amax(1, keepdim=True)
             totals.append(torch.stack([logits.sub_(top).exp_().sum(1).log_(), top[:, 0]]))
-        # Apple's GPUs have no float64.
-        place = torch.device("cpu") if states.device.type == "mps" else states.device
-        normalisers = torch.stack(totals).to(place).double().sum(1).logsumexp(0)
-        chosen = (states[nodes].to(place).double() * self.weight[targets].to(place)).sum(1)
-        return normalisers[nodes.to(place)] - chosen
+        normalisers = float64(torch.stack(totals)).sum(1).logsumexp(0)
+        chosen = (float64(states[nodes]) * float64(self.weight[targets])).sum(1)
+        return normalisers[nodes.to(chosen.device)] - chosen

@@ -15,7 +15,8 @@ from iaeval_captum.gec.metrics.causal.attention import tree_reach, tree_states
 from iaeval_captum.gec.metrics.causal.layers import Product, Vocabulary, speed_up
 from iaeval_captum.gec.metrics.causal.tree import prefix_trees
 from iaeval_captum.gec.metrics.loading import load_whole
-from iaeval_captum.models.inference import fingerprint, identity, widen
+from iaeval_captum.models.identity import fingerprint, identity
+from iaeval_captum.models.inference import widen
 from iaeval_captum.models.loading import longest_input
 from iaeval_captum.models.tokens import Tokens
 
@@ -47,7 +48,9 @@ class CausalModel:
         self.positions = longest_input(self.model)
         self.words = self.model.get_input_embeddings().weight.shape[0]
         self.reach = tree_reach(self.model.config)
-        if self.reach and not self._tree_agrees():
+        # An adapter's layers read one another's weights, which the faster layers hide.
+        has_adapter = any(hasattr(layer, "base_layer") for layer in self.model.modules())
+        if self.reach and (has_adapter or not self._tree_agrees()):
             self.reach = 0
         if self.reach:
             speed_up(self.model.base_model, self.budget, products)
