@@ -15,7 +15,7 @@ from iaeval_captum.gec.metrics.causal.attention import tree_reach, tree_states
 from iaeval_captum.gec.metrics.causal.layers import Product, Vocabulary, speed_up
 from iaeval_captum.gec.metrics.causal.tree import prefix_trees
 from iaeval_captum.gec.metrics.loading import load_whole
-from iaeval_captum.models.identity import fingerprint, identity
+from iaeval_captum.models.identity import fingerprint, identity, weights_hash
 from iaeval_captum.models.inference import widen
 from iaeval_captum.models.loading import longest_input
 from iaeval_captum.models.tokens import Tokens
@@ -72,7 +72,8 @@ class CausalModel:
         return {name: value for name, value in vars(self).items() if name != "vocabulary"}
 
     def identity(self) -> str | None:
-        return self._as_loaded and self._as_loaded + fingerprint(self.model)
+        current = weights_hash if self.reach else fingerprint
+        return self._as_loaded and self._as_loaded + current(self.model)
 
     def move_to(self, device: torch.device) -> None:
         if device != self.model.device:
