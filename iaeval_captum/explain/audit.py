@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.explain.label_noise import doubts
+from iaeval_captum.explain.label_noise import _of, label_noise
 from iaeval_captum.explain.subject import Subject
 from iaeval_captum.outputs import check_writable, write_text
 from iaeval_captum.report.spreadsheet import csv_text
@@ -67,7 +67,7 @@ def audit_labels(
     subject = Subject(train, **options)
     path = None if out is None else _claim(out, train, overwrite)
     full = subject.full_model(show_progress)
-    found = doubts(full, show_progress)
+    found = label_noise(_of(full), show_progress)
     results = {"format": FORMAT, "version": VERSION, **subject.describe(full)}
     results["examples"] = [
         subject.example(index, subject.values)

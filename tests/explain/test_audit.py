@@ -13,7 +13,7 @@ from iaeval_captum import InputError, audit_labels
 from iaeval_captum.cli import app
 from iaeval_captum.data import Split
 from iaeval_captum.explain.label_noise import suspicion
-from iaeval_captum.explain.tfidf_judge import wording_logits
+from iaeval_captum.explain.tfidf_judge import tfidf_logits, token_terms
 from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.study.full_model import FullModel
 
@@ -54,7 +54,7 @@ def test_wording_that_tells_nothing_has_no_say():
     rng = np.random.default_rng(0)
     tokens = Tokens.from_rows(rng.integers(5000, size=(2000, 8)).tolist(), None)
     labels = rng.choice(3, 2000, p=[0.8, 0.1, 0.1])
-    assert np.abs(wording_logits(tokens, labels, 3)).mean() < 0.05
+    assert np.abs(tfidf_logits(token_terms(tokens), labels, 3)).mean() < 0.05
 
 
 def test_the_list_is_ranked_safe_and_in_the_files_own_terms(command, tmp_path):
