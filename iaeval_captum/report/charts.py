@@ -1,79 +1,69 @@
-"""What the charts of an evaluation share."""
+"""Line charts. A page draws them as inline SVG, so that they follow its width and its theme."""
 
-import base64
-import io
-import warnings
-from itertools import cycle
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from iaeval_captum.report.measures import CONTROLS, title, under_test
-from iaeval_captum.runtime.printable import printable
+from iaeval_captum.measures.verdict import CONTROLS
+from iaeval_captum.report.measures import title
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-CONTROL_LINES = dict(zip(CONTROLS, ("--", ":"), strict=True))
-_STYLE: Any = {
-    "font.size": 10,
-    "svg.fonttype": "none",  # the browser draws text, so that any script shows
-    "svg.hashsalt": "iaeval",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#5a6574",
-    "axes.titlesize": 11,
-    "grid.color": "#e6eaf0",
-}
-
-#: Decorates a function that draws.
-styled = mpl.rc_context(_STYLE)
+#: The edges of the plot within its picture of 320 by 200.
+LEFT, RIGHT, TOP, BOTTOM = 42, 306, 10, 160
+_COLOURS = 6
 
 
-def colours_of(results: dict[str, Any]) -> dict[str, str]:
-    greys = dict(zip(CONTROLS, ("#98a1ad", "#3c4654"), strict=True))
-    return dict(zip(under_test(results), cycle(COLOURS))) | greys
+class Line(NamedTuple):
+    """`style` is a CSS class. `curve` has a `mean` for each tick, and maybe `low` and `high`."""
+
+    name: str
+    style: str
+    curve: Mapping[str, Sequence[float]]
 
 
-def image(figure: Figure) -> str:
-    """As a page can hold it inline."""
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+class Chart(NamedTuple):
+    """`ticks` are evenly spaced along the x axis."""
+
+    title: str
+    x_label: str
+    ticks: Sequence[str]
+    lines: Sequence[Line]
+    is_percent: bool = False
+
+    def span(self) -> tuple[float, float]:
+        values = [value for line in self.lines for own in line.curve.values() for value in own]
+        low, high = (0, 100) if self.is_percent else (min(values), max(values))
+        return low, high if high > low else low + 1
+
+    def x(self, place: int) -> float:
+        return round(LEFT + (RIGHT - LEFT) * place / max(1, len(self.ticks) - 1), 1)
+
+    def y(self, value: float) -> float:
+        return round(float(np.interp(value, self.span(), (BOTTOM, TOP))), 1)
+
+    def points(self, values: Sequence[float]) -> list[str]:
+        return [f"{self.x(place)},{self.y(value)}" for place, value in enumerate(values)]
+
+    def levels(self) -> list[float]:
+        return np.linspace(*self.span(), 3).tolist()
 
 
-def grid(count: int, most: int = 3) -> tuple[Figure, list[Axes]]:
-    """`count` panels, in rows of at most `most`."""
-    columns = min(most, count)
-    rows = -(-count // columns)
-    figure = Figure(figsize=(0.8 + 3.4 * columns, 0.5 + 2.7 * rows), layout="constrained")
-    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-    for panel in panels:
-        panel.grid(axis="y")
-        panel.set_axisbelow(True)
-    return figure, panels
+def series(place: int) -> str:
+    return f"series-{place % _COLOURS}"
 
 
-def curve_panels(results: dict[str, Any]) -> tuple[Figure, dict[str, Axes]]:
-    """For each method, a panel for completeness curves."""
-    methods = under_test(results)
-    figure, panels = grid(len(methods))
-    for place, (method, panel) in enumerate(zip(methods, panels, strict=True)):
-        panel.set(title=printable(title(method)), xlabel="Depth in the ranking, %", ylim=(-4, 104))
-        panel.set_ylabel("" if place % 3 else "S%")
-    return figure, dict(zip(methods, panels, strict=True))
+def method_lines(curves: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> list[Line]:
+    """The lines of `names`, in the colours that their places among `curves` give on every page."""
+    return [
+        Line(name, f"control-{CONTROLS.index(name)}", {"mean": curve["mean"]})
+        if name in CONTROLS
+        else Line(title(name), series(place), curve)
+        for place, (name, curve) in enumerate(curves.items())
+        if name in names
+    ]
 
 
-def draw_curve(
-    panel: Axes, curve: dict[str, Any], colour: Any, style: str, band: bool = False, at: Any = None
-) -> Any:
-    """The means and, with `band`, their intervals: `at` some places, or evenly from 0 to 100."""
-    places = np.linspace(0, 100, len(curve["mean"])) if at is None else at
-    if band:
-        panel.fill_between(places, curve["low"], curve["high"], color=colour, alpha=0.15, lw=0)
-    return panel.plot(places, curve["mean"], style, color=colour, markersize=4)[0]
+def completeness_chart(method: str, lines: Sequence[Line]) -> Chart:
+    depths = np.linspace(0, 100, len(lines[0].curve["mean"]))
+    heading = f"S% down the ranking of {title(method)}"
+    return Chart(heading, "Depth in the ranking, %", [f"{d:.0f}" for d in depths], lines, True)

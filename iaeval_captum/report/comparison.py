@@ -1,43 +1,40 @@
 """Several evaluations side by side, as a web page and as terminal output."""
 
-from itertools import chain, pairwise
+from itertools import chain
 from statistics import mean
 from typing import Any
 
 from rich.console import Console
 
-from iaeval_captum.report import measures, verdict
-from iaeval_captum.report.analyses import sections
-from iaeval_captum.report.method_tables import method_table
+from iaeval_captum.report.measures import title
+from iaeval_captum.report.method_tables import order_section
 from iaeval_captum.report.page import render
+from iaeval_captum.report.study import study_tables
 from iaeval_captum.report.tables import Cell, Row, Section, Table
 from iaeval_captum.report.terminal import print_table
+from iaeval_captum.report.verdict import sentences
 
 Runs = dict[str, dict[str, Any]]
 
 
-def _joined(by_run: dict[str, list[Table]]) -> list[Table]:
-    """Tables with one title and header become one, with a first column for the run."""
-    rows: dict[tuple[str, ...], list[Row]] = {}
-    for run, tables in by_run.items():
-        for table in tables:
-            named = (row._replace(names=[run, *row.names]) for row in table.rows)
-            rows.setdefault((table.title, "Run", *table.header), []).extend(named)
-    return [Table(heading, header, own) for (heading, *header), own in rows.items()]
+def _joined(runs: Runs) -> list[Table]:
+    """Tables of methods with one title and header become one, with a first column for the run."""
+    joined: dict[tuple[str, ...], Table] = {}
+    for name, run in runs.items():
+        for table in study_tables(run):
+            if table.header[0] == "Method":
+                empty = table._replace(header=["Run", *table.header], rows=[])
+                rows = joined.setdefault((table.title, *table.header), empty).rows
+                rows.extend(row._replace(names=[name, *row.names]) for row in table.rows)
+    return sorted(joined.values(), key=lambda table: table.title != "Faithfulness")
 
 
-def _order(run: dict[str, Any], measure: measures.Measure) -> Cell:
-    if measure.key not in run["comparisons"]:
-        return Cell("not measured")
-    names = sorted(
-        measures.under_test(run),
-        key=lambda name: -measure.better * run["methods"][name][measure.key]["mean"],
-    )
-    text = measures.title(names[0])
-    for before, name in pairwise(names):
-        sign = ">" if verdict.outcome(run, measure, before, name) == 1 else "≈"
-        text += f" {sign} {measures.title(name)}"
-    return Cell(text)
+def _verdicts(runs: Runs) -> Table:
+    rows = []
+    for name, run in runs.items():
+        methods = ", ".join(map(title, run.get("verdict", {}).get("recommended", [])))
+        rows.append(Row([name], [Cell(methods or "none"), Cell(sentences(run)[bool(methods)])]))
+    return Table("Verdicts", ["Run", "Recommended", "How far, or why not"], rows)
 
 
 def _shown(value: Any) -> str:
@@ -49,11 +46,12 @@ def _shown(value: Any) -> str:
 def _differences(runs: Runs) -> Table:
     facts = [
         {
-            "Full model's accuracy": f"{mean(run['full_model']['accuracy']):.1f}%",
+            "Full model's accuracy": (own := run["full_model"].get("accuracy"))
+            and f"{mean(own):.1f}%",
             "Data": run["data"]["title"],
             "Training examples": run["data"]["train"]["rows"],
             **run["settings"],
-            **{name: own["options"] or "run" for name, own in run.get("analyses", {}).items()},
+            **{name: part["options"] or "run" for name, part in run.get("analyses", {}).items()},
         }
         for run in runs.values()
     ]
@@ -68,36 +66,14 @@ def _differences(runs: Runs) -> Table:
 
 def comparison_sections(results: dict[str, Any]) -> list[Section]:
     runs: Runs = results["runs"]
-    orders = [
-        Row([measure.heading], [_order(run, measure) for run in runs.values()])
-        for measure in measures.MEASURES
-        if any(measure in measures.headlines(run) for run in runs.values())
-    ]
-    tables = {
-        name: [
-            *(method_table(title, run, own) for title, own in measures.tables(run).items()),
-            *(
-                table
-                for own in sections(run)
-                for table in own.tables
-                if table.header[0] == "Method"
-            ),
-        ]
-        for name, run in runs.items()
-    }
     return [
         Section(
-            "Order of the methods",
-            "Best first. > marks a significant difference between neighbours, and ≈ none; methods "
-            "further apart may still differ. Each run chose its own test examples, so runs are "
-            "not tested against one another.",
-            [Table("Order of the methods", ["Measure", *runs], orders)],
+            "Verdicts",
+            "Each run chose its own test examples, so runs are not tested against one another.",
+            [_verdicts(runs)],
         ),
-        Section(
-            "Figures",
-            "Under each figure is its 95% interval. Colours are those of each run's own report.",
-            _joined(tables),
-        ),
+        order_section(runs),
+        Section("Figures", "Marks are those of each run's own report.", _joined(runs)),
         Section("What differs", "Settings that are not listed are equal.", [_differences(runs)]),
     ]
 

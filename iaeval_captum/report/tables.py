@@ -1,18 +1,23 @@
 """Tables and sections, apart from the form that shows them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from iaeval_captum.report.charts import Chart
 
 
 class Cell(NamedTuple):
     """`detail`, such as an interval, stands small by the text. `numbers` are the unrounded value
-    and its interval's ends. `sign` is 1 for a win, and `colour` a background."""
+    and its interval's ends. `sign` is 1 for a win, and `colour` a background. `reached_by` names a
+    control that does as well, and `bar` has `numbers` as percentages of the column's range."""
 
     text: str
     detail: str = ""
     numbers: tuple[float, ...] = ()
     sign: int = 0
     colour: str = ""
+    reached_by: str = ""
+    bar: tuple[float, ...] = ()
 
 
 def count_cell(count: float) -> Cell:
@@ -28,12 +33,14 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`header` covers a row's names and then its cells. `about` says how to read it."""
+    """`header` covers a row's names and then its cells. `about` says how to read it, and `legend`
+    what its headings mean."""
 
     title: str
     header: list[str]
     rows: list[Row]
     about: str = ""
+    legend: Sequence[tuple[str, str]] = ()
 
     @property
     def lines(self) -> list[list[Cell]]:
@@ -48,10 +55,10 @@ class Table(NamedTuple):
 
 
 class Section(NamedTuple):
-    """`about` says how to read it. Each chart is its description and a function that draws it."""
+    """`about` says how to read it."""
 
     title: str
     about: str
     tables: Sequence[Table]
     findings: Sequence[str] = ()
-    charts: Sequence[tuple[str, Callable[[], str]]] = ()
+    charts: Sequence[Chart] = ()

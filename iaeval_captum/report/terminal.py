@@ -25,7 +25,10 @@ def shaded(text: str, colour: str) -> Text:
 def grid(table: Table, width: int) -> Grid:
     """Details stand beside their figures where that fits `width`, and else under them."""
     columns = zip(*table.lines, strict=True)
-    needed = sum(max(len(cell.text + cell.detail) + 5 for cell in column) for column in columns)
+    needed = sum(
+        max(len(cell.text + cell.detail) + 5 + 2 * bool(cell.reached_by) for cell in column)
+        for column in columns
+    )
     form = " ({})" if needed <= width else "\n{}"
     shown = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading, is_number in zip(map(printable, table.header), table.numeric, strict=True):
@@ -34,7 +37,7 @@ def grid(table: Table, width: int) -> Grid:
         shown.add_column(Text(heading), justify="right" if is_number else "left", overflow="fold")
     for line in table.lines:
         details = (cell.detail and form.format(cell.detail.replace(" to ", "…")) for cell in line)
-        texts = (shaded(cell.text, cell.colour) for cell in line)
+        texts = (shaded("† " * bool(cell.reached_by) + cell.text, cell.colour) for cell in line)
         shown.add_row(*(Text.assemble(a, (b, "dim")) for a, b in zip(texts, details, strict=True)))
     return shown
 
@@ -42,6 +45,11 @@ def grid(table: Table, width: int) -> Grid:
 def print_table(table: Table, console: Console) -> None:
     about = [styled(table.about, "dim")] if table.about else []
     console.print("", styled(table.title, "bold"), *about, grid(table, console.width), sep="\n")
+    legend = [f"{heading}: {meaning}" for heading, meaning in table.legend]
+    if any(cell.reached_by for row in table.rows for cell in row.cells):
+        legend.append("†: A control does as well.")
+    for line in legend:
+        console.print(styled(line, "dim"))
 
 
 def print_lines(lines: Iterable[str], console: Console) -> None:

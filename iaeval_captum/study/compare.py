@@ -17,7 +17,7 @@ from iaeval_captum.outputs import (
 )
 from iaeval_captum.report.comparison import comparison_html, comparison_sections
 from iaeval_captum.report.exports import TABLE_FILES, write_tables
-from iaeval_captum.report.measures import FORMAT, VERSION
+from iaeval_captum.study.evidence import FORMAT, VERSION
 
 
 def _names(runs: list[dict[str, Any]], paths: Sequence[str | PathLike[str]]) -> list[str]:

@@ -10,6 +10,8 @@ from iaeval_captum.study.sizes import Sizes
 
 #: How many of a test example's top training examples a report shows.
 SHOWN = 5
+CONTROLS = ("random", "same_label")
+FORMAT, VERSION = "iaeval-run", 1
 
 # A purpose's place seeds its stream, so new ones go last.
 _PURPOSES = (

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from iaeval_captum.measures.ranking import top_k
-from iaeval_captum.report.measures import CONTROLS
+from iaeval_captum.study.evidence import CONTROLS
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.study.methods import control_scores
 from iaeval_captum.study.setup import Setup

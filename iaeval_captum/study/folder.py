@@ -17,10 +17,10 @@ from iaeval_captum.outputs import (
     write_text,
 )
 from iaeval_captum.report.exports import TABLE_FILES, write_tables
-from iaeval_captum.report.measures import FORMAT, VERSION
 from iaeval_captum.report.study import study_html, study_tables
 from iaeval_captum.study.analyses import ANALYSES
 from iaeval_captum.study.analyses.base import Analysis
+from iaeval_captum.study.evidence import FORMAT, VERSION
 from iaeval_captum.study.setup import Setup
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import xxhash
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.captum_objects import CaptumScores
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evidence import CONTROLS, draw
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.study.scoring import Registered, blocks, checked_scores
 from iaeval_captum.study.source import Source

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.runtime.workers import Resources
 from iaeval_captum.study.analyses.base import Work
+from iaeval_captum.study.evidence import CONTROLS
 from iaeval_captum.study.selection import (
     FILTER_MODELS,
     batch_of_candidates,

@@ -11,7 +11,7 @@ from iaeval_captum.data import Split
 from iaeval_captum.models.inference import fingerprint
 from iaeval_captum.models.tokens import tokenize
 from iaeval_captum.outputs import digest
-from iaeval_captum.report.measures import FORMAT, VERSION
+from iaeval_captum.study.evidence import FORMAT, VERSION
 from iaeval_captum.study.selection import Selection
 from iaeval_captum.study.settings import LOGISTICS
 from iaeval_captum.study.setup import Setup

@@ -8,8 +8,7 @@ from iaeval_captum.data import Split
 from iaeval_captum.measures.completeness import agreement
 from iaeval_captum.measures.stability import stability_by_pair
 from iaeval_captum.measures.sufficiency import sufficiency_by_example
-from iaeval_captum.report.measures import CONTROLS
-from iaeval_captum.study.evidence import Evidence
+from iaeval_captum.study.evidence import CONTROLS, Evidence
 from iaeval_captum.study.explanations import Explanations
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.study.methods import control_scores

@@ -6,13 +6,13 @@ from iaeval_captum.report.analyses import checks
 from iaeval_captum.report.analyses.diagnosis import diagnosis
 from iaeval_captum.report.analyses.reduction import reduction
 from iaeval_captum.report.analyses.suspects import suspects
-from iaeval_captum.report.analyses.sweep import sweep
+from iaeval_captum.report.analyses.sweep import removal, sweep
 from iaeval_captum.report.tables import Section
 
 _SECTIONS = {
     section.__name__: section
     for section in (
-        *(reduction, sweep, diagnosis, suspects),
+        *(removal, reduction, sweep, diagnosis, suspects),
         *(checks.lds, checks.mislabels, checks.shortcut, checks.randomisation),
         *(checks.cardinality, checks.same_class),
     )

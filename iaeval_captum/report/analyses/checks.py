@@ -1,25 +1,14 @@
 """The checks whose section is one table of methods."""
 
-from typing import Any
-
-from iaeval_captum.report.measures import BY_LOSS, Measure, title
-from iaeval_captum.report.method_tables import method_table
+from iaeval_captum.report.measures import Measure, title
+from iaeval_captum.report.method_tables import Part, method_table
 from iaeval_captum.report.tables import Section
-
-Part = dict[str, Any]
 
 
 def _section(
-    heading: str,
-    about: str,
-    part: Part,
-    columns: dict[str, tuple[str, int, int]],
-    findings: tuple[str, ...] = (),
-    against: str = "same_label",
+    heading: str, about: str, part: Part, *measures: Measure, findings: tuple[str, ...] = ()
 ) -> Section:
-    """`columns` has each key's heading, direction and digits."""
-    measures = [Measure(key, heading, *rest) for key, rest in columns.items()]
-    tables = [method_table(heading, part, measures, against)] if part["methods"] else []
+    tables = [method_table(heading, part, measures)] if part["methods"] else []
     skipped = (
         f"{heading} leaves out {title(name)}. {why}"
         for name, why in part.get("skipped", {}).items()
@@ -28,14 +17,15 @@ def _section(
 
 
 def lds(part: Part, results: Part) -> Section:
+    """Only results of format 1 hold this analysis."""
     options = part["options"]
     return _section(
         "Linear datamodeling score",
         f"For each seed, {options['models']:,} models are trained on a random "
-        f"{options['fraction']:.0%} of the data each. The score is how well the sum of a subset's "
-        "scores ranks their log-odds for the prediction, as Spearman's correlation.",
+        f"{options['fraction']:.0%} of the data each. Their class counts vary, so counting "
+        "labels scores high here. A new run's faithfulness does not have that fault.",
         part,
-        {"lds": ("LDS", 1, 3)},
+        Measure("lds", "LDS", 1, 3, "How well summed scores rank those models' log-odds."),
     )
 
 
@@ -43,17 +33,12 @@ def mislabels(part: Part, results: Part) -> Section:
     return _section(
         "Planted wrong labels",
         f"A model is trained with {part['planted']:,} labels changed, and each method ranks the "
-        "training examples by self influence. AUC is the ROC curve's area, and the detection area "
-        "lies under the share found as the ranking is read down. Found % is the share among the "
-        f"top {part['planted']:,}. iaeval audit ranks by its suspicion score, and colours "
-        f"compare with ranking by {BY_LOSS}.",
+        "training examples by self influence. iaeval audit ranks by its suspicion score. The "
+        "controls rank by training loss and by chance.",
         part,
-        {
-            "auc": ("AUC", 1, 3),
-            "detection_area": ("Detection area", 1, 3),
-            "found": ("Found %", 1, 1),
-        },
-        against=BY_LOSS,
+        Measure("auc", "AUC", 1, 3, "How often a wrong label ranks above a right one."),
+        Measure("detection_area", "Detection area", 1, 3, "The mean share found down the ranking."),
+        Measure("found", "Found %", 1, 1, f"How many are in the top {part['planted']:,}."),
     )
 
 
@@ -73,40 +58,38 @@ def shortcut(part: Part, results: Part) -> Section:
         "Planted shortcut",
         f"A model is trained with “{options['word']}” before {options['fraction']:.0%} of the "
         f"texts labelled {options['label']}. Where that word then misleads it, the evidence should "
-        "be those texts. The figure is the average precision of finding them.",
+        "be those texts.",
         part,
-        {"precision": ("Average precision", 1, 3)},
-        tuple(findings),
+        Measure("precision", "Average precision", 1, 3, "How well the ranking finds those texts."),
+        findings=tuple(findings),
     )
 
 
 def randomisation(part: Part, results: Part) -> Section:
     return _section(
         "Model randomisation",
-        "The correlation of each method's scores with those that it gives for a model with random "
-        "weights. Near 0, the scores depend on what the model has learnt. same_label shows how "
-        "much labels alone give.",
+        "Each method also explains a model with random weights. If its scores depend on what the "
+        "model has learnt, the two differ. same_label shows how much labels alone keep alike.",
         part,
-        {"correlation": ("Spearman", 0, 3)},
+        Measure("correlation", "Spearman", 0, 3, "How alike the scores for the two models are."),
     )
 
 
 def cardinality(part: Part, results: Part) -> Section:
     return _section(
         "Top-k cardinality",
-        f"The share of all test examples' top {part['options']['k']:,} that is distinct. A low "
-        "figure means the same evidence for everything. Chance scores high, so a high figure "
-        "proves nothing alone.",
+        f"All test examples' top {part['options']['k']:,} are pooled. A low figure means the same "
+        "evidence for everything. Chance scores high, so a high figure proves nothing alone.",
         part,
-        {"cardinality": ("Distinct %", 1, 1)},
+        Measure("cardinality", "Distinct %", 1, 1, "How much of the pool is distinct."),
     )
 
 
 def same_class(part: Part, results: Part) -> Section:
     return _section(
         "Same-class rate",
-        f"The share of each test example's top {part['options']['k']:,} that is in its predicted "
-        "class, and in the class of its label.",
+        f"The classes of each test example's top {part['options']['k']:,} training examples.",
         part,
-        {"predicted": ("As predicted %", 1, 1), "labelled": ("As labelled %", 1, 1)},
+        Measure("predicted", "As predicted %", 1, 1, "How many are in its predicted class."),
+        Measure("labelled", "As labelled %", 1, 1, "How many are in the class of its label."),
     )

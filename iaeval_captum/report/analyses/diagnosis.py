@@ -1,37 +1,27 @@
 """The section on what decides RPS's ranking."""
 
-from functools import partial
 from typing import Any
 
-from matplotlib.ticker import MaxNLocator
-
-from iaeval_captum.report.charts import COLOURS, grid, image, styled
+from iaeval_captum.report.charts import Chart, Line, series
 from iaeval_captum.report.measures import Measure, title
 from iaeval_captum.report.method_tables import method_table
 from iaeval_captum.report.tables import Section
-from iaeval_captum.runtime.printable import printable
 
 
-@styled
-def _scales_chart(part: dict[str, Any]) -> str:
+def _scales_chart(part: dict[str, Any]) -> Chart:
     factors = part["factors"]
-    bars = [(f"Gradient in {title(name)}", own["gradient_shares"]) for name, own in factors.items()]
-    bars.append(("Mean feature product", next(iter(factors.values()))["product_shares"]))
-    figure, panels = grid(len(bars))
-    used = [power for _, own in bars for power, n in zip(part["powers"], own, strict=True) if n]
-    for panel, (heading, shares) in zip(panels, bars, strict=True):
-        panel.bar(part["powers"], shares, color=COLOURS[0])
-        panel.set(title=printable(heading), xlabel="Scale, as a power of ten", ylim=(0, 104))
-        panel.set_xlim(min(used) - 1, max(used) + 1)
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    panels[0].set_ylabel("Training examples, %")
-    return image(figure)
+    shares = {f"Gradient in {title(name)}": own["gradient_shares"] for name, own in factors.items()}
+    shares["Mean feature product"] = next(iter(factors.values()))["product_shares"]
+    lines = [Line(name, series(n), {"mean": own}) for n, (name, own) in enumerate(shares.items())]
+    powers = [str(power) for power in part["powers"]]
+    return Chart("Training examples at each scale, %", "Power of ten", powers, lines, True)
 
 
 def diagnosis(part: dict[str, Any], results: dict[str, Any]) -> Section:
     factors = part["factors"]
+    meaning = "How much of the evidence has a large gradient."
     measures = [
-        Measure(name, "diagnosis", f"Large gradient in {title(name)} %", 0, 1) for name in factors
+        Measure(name, f"Large gradient in {title(name)} %", 0, 1, meaning) for name in factors
     ]
     return Section(
         "RPS diagnosis",
@@ -47,5 +37,5 @@ def diagnosis(part: dict[str, Any], results: dict[str, Any]) -> Section:
             f"{own['disputed_all']:.1f}% of all."
             for name, own in factors.items()
         ],
-        [("The scales of the two factors of RPS's scores.", partial(_scales_chart, part))],
+        [_scales_chart(part)],
     )

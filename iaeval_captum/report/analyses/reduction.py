@@ -5,11 +5,11 @@ from typing import Any
 
 from iaeval_captum.measures.statistics import LEVEL
 from iaeval_captum.report.measures import Measure
-from iaeval_captum.report.method_tables import figure_cell, method_cell, method_row
+from iaeval_captum.report.method_tables import figure_cell, legend, method_cell, method_row
 from iaeval_captum.report.tables import Cell, Row, Section, Table, count_cell
 from iaeval_captum.report.verdict import listed
 
-_ACCURACY = Measure("accuracy", "reduction", "Accuracy %", 1, 1)
+_ACCURACY = Measure("accuracy", "Accuracy %", 1, 1, "How many targets the pool's model gets right.")
 
 
 def reduction(part: dict[str, Any], results: dict[str, Any]) -> Section:
@@ -29,6 +29,6 @@ def reduction(part: dict[str, Any], results: dict[str, Any]) -> Section:
         f"The top {options['k']:,} training examples for each of {options['targets']:,} target "
         "examples are pooled, and a new model is trained on the pool. The figures are its accuracy "
         "on those targets, and that of a model trained on as many random examples.",
-        [Table("Data reduction", header, rows)],
+        [Table("Data reduction", header, rows, legend=legend([_ACCURACY]))],
         [f"The first seed's subsets are in {listed(part['files'])}."],
     )

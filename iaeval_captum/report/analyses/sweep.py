@@ -1,18 +1,10 @@
-"""The section on evidence-size sweeps."""
+"""The sections that repeat a measure at several sizes: sweeps and removal."""
 
-from functools import partial
-from typing import Any
-
-import matplotlib as mpl
-import numpy as np
-
-from iaeval_captum.report import charts
-from iaeval_captum.report.measures import BY_KEY, Measure, title
-from iaeval_captum.report.method_tables import method_cell, method_row
-from iaeval_captum.report.tables import Section, Table
-from iaeval_captum.runtime.printable import printable
-
-Steps = list[dict[str, Any]]
+from iaeval_captum.measures.verdict import under_test
+from iaeval_captum.report.charts import Chart, Line, completeness_chart, method_lines, series
+from iaeval_captum.report.measures import BY_KEY, Measure
+from iaeval_captum.report.method_tables import Part, size_table
+from iaeval_captum.report.tables import Section
 
 _SWEPT = {
     "sufficiency": "sufficiency_k",
@@ -21,68 +13,61 @@ _SWEPT = {
     "cosine": "top_k",
     "levenshtein": "top_k",
 }
+_REMOVAL = (
+    Measure("fall", "Fall in the output", 1, 3, "How far the explained number falls."),
+    Measure("flipped", "Flipped %", 1, 1, "How often the prediction changes."),
+)
 
 
-def _table(measure: Measure, steps: Steps) -> Table:
-    rows = [
-        method_row(name, [method_cell(step, measure, name) for step in steps])
+def _size_chart(measure: Measure, steps: list[Part], x_label: str) -> Chart:
+    curves = {
+        name: {
+            end: [step["methods"][name][measure.key][end] for step in steps]
+            for end in ("mean", "low", "high")
+        }
         for name in steps[0]["methods"]
+    }
+    sizes = [f"{step['size']:,}" for step in steps]
+    return Chart(measure.label, x_label, sizes, method_lines(curves, list(curves)))
+
+
+def _curves(steps: list[Part], method: str) -> list[Line]:
+    return [
+        Line(f"subsets of {step['size']:,}", series(place), {"mean": curve["mean"]})
+        for place, step in enumerate(steps)
+        for curve in [step["methods"][method]["curve"]]
     ]
-    header = ["Method", *(f"{step['size']:,}" for step in steps)]
-    return Table(f"{measure.label} by evidence size", header, rows)
 
 
-@charts.styled
-def _size_chart(swept: dict[Measure, Steps], results: dict[str, Any]) -> str:
-    colours = charts.colours_of(results)
-    figure, panels = charts.grid(len(swept))
-    for panel, (measure, steps) in zip(panels, swept.items(), strict=True):
-        sizes, lines = [step["size"] for step in steps], []
-        for name, colour in colours.items():
-            figures = [step["methods"][name][measure.key] for step in steps]
-            curve = {key: [own[key] for own in figures] for key in figures[0]}
-            style, band = (
-                "o" + charts.CONTROL_LINES.get(name, "-"),
-                name not in charts.CONTROL_LINES,
-            )
-            lines.append(charts.draw_curve(panel, curve, colour, style, band, sizes))
-        panel.set(title=measure.label, xlabel="Evidence size", xscale="log")
-        panel.set_xticks(sizes, map(str, sizes))
-        panel.minorticks_off()
-    names = [printable(title(name)) for name in colours]
-    figure.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
-    return charts.image(figure)
-
-
-@charts.styled
-def _curves_chart(steps: Steps, results: dict[str, Any]) -> str:
-    figure, panels = charts.curve_panels(results)
-    shades = mpl.colormaps["viridis"](np.linspace(0.8, 0, len(steps)))
-    for method, panel in panels.items():
-        lines = [
-            charts.draw_curve(panel, step["methods"][method]["curve"], shade, "o-")
-            for step, shade in zip(steps, shades, strict=True)
-        ]
-    names = [f"subsets of {step['size']:,}" for step in steps]
-    figure.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
-    return charts.image(figure)
-
-
-def sweep(part: dict[str, Any], results: dict[str, Any]) -> Section:
+def sweep(part: Part, results: Part) -> Section:
     swept = {
         BY_KEY[key]: part[size]
         for key, size in _SWEPT.items()
         if part[size] and key in part[size][0]["comparisons"]
     }
-    drawn = [("Each measure at each evidence size.", partial(_size_chart, swept, results))]
+    charts = [_size_chart(measure, steps, "Evidence size") for measure, steps in swept.items()]
     if steps := part["completeness_k"]:
-        drawn.append(
-            ("Completeness curves by subset size.", partial(_curves_chart, steps, results))
-        )
+        charts += [completeness_chart(name, _curves(steps, name)) for name in under_test(results)]
     return Section(
         "Evidence size",
         "The requirements again, with more or less evidence. A conclusion that holds at one size "
         "alone is weak. Larger subsets also get more training steps.",
-        [_table(measure, steps) for measure, steps in swept.items()],
-        charts=drawn if swept else [],
+        [size_table(f"{own.label} by evidence size", steps, own) for own, steps in swept.items()],
+        charts=charts,
+    )
+
+
+def removal(part: Part, results: Part) -> Section:
+    steps = part["k"]
+    measures = [measure for measure in _REMOVAL if measure.key in steps[0]["comparisons"]]
+    return Section(
+        "Removal",
+        f"For each of {part['options']['tests']:,} test examples, the model is trained again "
+        "without a method's top training examples, with all else as it was. If they caused the "
+        f"prediction, its {results['task']['explains']} should fall. Columns are how many go.",
+        [
+            size_table(f"{measure.label} by examples removed", steps, measure)
+            for measure in measures
+        ],
+        charts=[_size_chart(measure, steps, "Examples removed") for measure in measures],
     )

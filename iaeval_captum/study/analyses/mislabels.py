@@ -8,7 +8,7 @@ import numpy as np
 
 from iaeval_captum.checks import mislabel_detection
 from iaeval_captum.explain.label_noise import suspicion
-from iaeval_captum.report.measures import BY_LOSS
+from iaeval_captum.measures.verdict import BY_LOSS
 from iaeval_captum.study.analyses.base import (
     Analysis,
     Context,

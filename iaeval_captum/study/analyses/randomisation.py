@@ -10,9 +10,8 @@ import numpy as np
 from iaeval_captum.checks import randomisation_correlations
 from iaeval_captum.models.inference import device_of
 from iaeval_captum.models.loading import seeded
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work, rerunnable
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evidence import CONTROLS, draw
 from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.study.methods import control_scores
 from iaeval_captum.study.setup import Setup

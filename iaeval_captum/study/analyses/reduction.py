@@ -10,9 +10,8 @@ import numpy as np
 
 from iaeval_captum.checks import reduced_set
 from iaeval_captum.measures.statistics import Bootstrap
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evidence import CONTROLS, draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.summary import adjusted, summarise_measures

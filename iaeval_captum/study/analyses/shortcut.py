@@ -8,7 +8,6 @@ import numpy as np
 
 from iaeval_captum.checks import shortcut_precisions
 from iaeval_captum.errors import InputError
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.analyses.base import (
     Analysis,
     Context,
@@ -17,7 +16,7 @@ from iaeval_captum.study.analyses.base import (
     another_full_model,
     rerunnable,
 )
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evidence import CONTROLS, draw
 from iaeval_captum.study.methods import control_scores
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes

@@ -9,9 +9,8 @@ import numpy as np
 from iaeval_captum.errors import InputError
 from iaeval_captum.measures.completeness import agreement, subset_ranks
 from iaeval_captum.measures.stability import overlap_by_pair
-from iaeval_captum.report.measures import CONTROLS
 from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work
-from iaeval_captum.study.evidence import ranking
+from iaeval_captum.study.evidence import CONTROLS, ranking
 from iaeval_captum.study.retrained import evidence_probabilities
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
