@@ -47,7 +47,7 @@ def print_table(table: Table, console: Console) -> None:
     console.print("", styled(table.title, "bold"), *about, grid(table, console.width), sep="\n")
     legend = [f"{heading}: {meaning}" for heading, meaning in table.legend]
     if any(cell.reached_by for row in table.rows for cell in row.cells):
-        legend.append("†: A control does as well.")
+        legend.append("†: A control also reaches this figure.")
     for line in legend:
         console.print(styled(line, "dim"))
 
