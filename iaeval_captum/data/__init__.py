@@ -1,7 +1,20 @@
-"""Labelled texts, read from files, datasets and lists."""
+"""Examples for every task, read from files, datasets and lists."""
 
-from iaeval_captum.data.corpus import Corpus, Split, read_corpus
-from iaeval_captum.data.hub import read_hub
+from iaeval_captum.data.corpus import Corpus, read_corpus, read_hub, read_hub_records
+from iaeval_captum.data.reader import guess_kind, read_records
+from iaeval_captum.data.records import KINDS, Records, Split
 from iaeval_captum.data.summary import Summary, summarise
 
-__all__ = ["Corpus", "Split", "Summary", "read_corpus", "read_hub", "summarise"]
+__all__ = [
+    "KINDS",
+    "Corpus",
+    "Records",
+    "Split",
+    "Summary",
+    "guess_kind",
+    "read_corpus",
+    "read_hub",
+    "read_hub_records",
+    "read_records",
+    "summarise",
+]

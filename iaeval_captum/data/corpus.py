@@ -1,27 +1,20 @@
-"""Training and test examples under one numbering of the classes."""
+"""Training and test data together: from two sources, or from a dataset on the Hub."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from iaeval_captum.data.cells import BLANK, label_key, listed
-from iaeval_captum.data.classes import NO_LABEL, find_classes
-from iaeval_captum.data.examples import Examples, read_examples
-from iaeval_captum.data.matching import match_model
-from iaeval_captum.data.sources import Source
-from iaeval_captum.errors import InputError
-from iaeval_captum.text.examples import Text
+from iaeval_captum.data.cells import BLANK, NO_LABEL, label_key, listed
+from iaeval_captum.data.examples import Examples
+from iaeval_captum.data.reader import read_records
+from iaeval_captum.data.records import Records, Split, UnlabelledError
+from iaeval_captum.data.sources import DataSource
+from iaeval_captum.errors import InputError, loading
 
-
-@dataclass(frozen=True)
-class Split:
-    """Labelled examples. `unlabelled` counts the rows left out for having no label."""
-
-    source: str
-    texts: list[Text]
-    labels: np.ndarray
-    unlabelled: int
+TEST_SPLITS = ("validation", "validation_matched", "dev", "test")
 
 
 @dataclass(frozen=True)
@@ -33,57 +26,80 @@ class Corpus:
     classes: tuple[str, ...]
     notes: tuple[str, ...]
 
+    @classmethod
+    def of(cls, train: Records, test: Records) -> "Corpus":
+        """From labelled records of the kind `class`."""
+        notes = tuple(dict.fromkeys(train.notes + test.notes))
+        return cls(train.split(), test.split(), train.names, notes)
+
 
 def read_corpus(
-    train: Source,
-    test: Source,
+    train: DataSource,
+    test: DataSource,
     *,
     text_columns: Sequence[str] | None = None,
     label_column: str | None = None,
     labels: Sequence[str] | None = None,
     model_classes: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Corpus:
-    """Read training and test data: each a path, a `datasets.Dataset` or `(texts, labels)`.
+    """Read texts with one class each, under one numbering of the classes.
 
-    Args:
-        text_columns: One column, or two for pairs: names, or numbers from 1.
-        label_column: A name, or a number from 1.
-        labels: The data's label values, in the order of the class numbers.
-        model_classes: The names in a model's `id2label`, in order, which the classes must follow.
+    The sources and options are those of `read_records`, whose `names` is `model_classes` here.
     """
-    return join(
-        read_examples(train, "train", text_columns, label_column),
-        read_examples(test, "test", text_columns, label_column),
-        labels,
-        model_classes,
+    records = read_records(
+        train,
+        "class",
+        names=model_classes,
+        text_columns=text_columns,
+        label_column=label_column,
+        labels=labels,
+        encoding=encoding,
     )
+    return Corpus.of(records, read_records(test, None, like=records, labelled=True, name="test"))
 
 
-def join(
-    train: Examples,
-    test: Examples,
-    labels: Sequence[str] | None,
-    model_classes: Sequence[str] | None,
-) -> Corpus:
-    if len(train.text_columns) != len(test.text_columns):
-        pairs, singles = (train, test) if len(train.text_columns) == 2 else (test, train)
-        raise InputError(
-            f"{pairs.table.source} has pairs of texts ({listed(pairs.text_columns)}), but "
-            f"{singles.table.source} has single texts ({listed(singles.text_columns)}). "
-            "Give --text-column to read the same columns from both."
-        )
-    classes = names = find_classes(train, labels)
-    _check_classes(train, test, classes)
-    notes = [*train.notes, *test.notes]
-    if model_classes is not None:
-        classes, names, note = match_model(
-            classes, model_classes, given=labels is not None, declared=bool(train.declared)
-        )
-        notes.append(note)
-    train_split, train_notes = number_labels(train, classes)
-    test_split, test_notes = number_labels(test, classes)
-    notes += train_notes + test_notes
-    return Corpus(train_split, test_split, tuple(names), tuple(dict.fromkeys(notes)))
+def read_hub(name: str, *, model_classes: Sequence[str] | None = None, **options: Any) -> Corpus:
+    """Read a dataset of texts with one class each. The options are `read_hub_records`'s."""
+    return Corpus.of(*read_hub_records(name, "class", names=model_classes, **options))
+
+
+def read_hub_records(
+    name: str,
+    kind: str | None,
+    *,
+    config: str | None = None,
+    train_split: str = "train",
+    test_split: str | None = None,
+    **options: Any,
+) -> tuple[Records, Records]:
+    """Read two splits of a Hub dataset, or of a folder laid out like one. None of its code is run.
+
+    Without `test_split`, the first of `TEST_SPLITS` that exists and has labels is used. The other
+    options are `read_records`'s.
+    """
+    from datasets import load_dataset
+
+    title = f"{name}/{config}" if config else name
+    with loading(f"the dataset {title!r}"):
+        splits = load_dataset(name, config)
+
+    def read(split: str, **given: Any) -> Records:
+        if split not in splits:
+            raise InputError(f"{title} has no split {split!r}. It has {listed(map(str, splits))}.")
+        return read_records(splits[split], kind, name=f"{title}[{split}]", labelled=True, **given)
+
+    train = read(train_split, **options)
+    if test_split is not None:
+        return train, read(test_split, like=train)
+    for split in TEST_SPLITS:
+        if split in splits and split != train_split:
+            with suppress(UnlabelledError):
+                return train, read(split, like=train)
+    raise InputError(
+        f"{title} has no labelled split among {listed(TEST_SPLITS)} to test on. "
+        f"It has {listed(map(str, splits))}; choose one with --test-split."
+    )
 
 
 def number_labels(examples: Examples, classes: Sequence[str]) -> tuple[Split, list[str]]:
@@ -125,21 +141,3 @@ def _check_labels(examples: Examples, classes: Sequence[str]) -> None:
             f"{examples.table.source} has no labelled rows: column {examples.label_column!r} "
             f"holds only {listed(examples.spellings.values())}."
         )
-
-
-def _check_classes(train: Examples, test: Examples, classes: Sequence[str]) -> None:
-    _check_labels(train, classes)
-    known = set(map(label_key, classes))
-    seen = known.intersection(train.spellings)
-    if len(seen) == 1:
-        raise InputError(
-            f"{train.table.source} has only one class, {listed([train.spellings[min(seen)]])}, in "
-            f"column {train.label_column!r}. Training needs two or more; is --label-column right?"
-        )
-    for key in dict.fromkeys(test.keys):
-        if key not in seen and (key in known or key not in NO_LABEL):
-            raise InputError(
-                f"{test.where(key)}: no training example has the label "
-                f"{listed([test.spellings[key]])}. {train.table.source} has "
-                f"{listed(train.spellings[key] for key in sorted(seen))}."
-            )

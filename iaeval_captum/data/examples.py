@@ -1,12 +1,13 @@
 """The texts and labels of one source, before the labels have class numbers."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iaeval_captum.data.cells import BLANK, is_whole, label_key
 from iaeval_captum.data.columns import choose_columns
-from iaeval_captum.data.sources import Source, from_dataset, from_lists, read_file
+from iaeval_captum.data.layouts import read_layout
+from iaeval_captum.data.records import Request
+from iaeval_captum.data.sources import DataSource, open_source
 from iaeval_captum.data.table import Table
 from iaeval_captum.errors import InputError
 from iaeval_captum.text.examples import Text
@@ -29,20 +30,16 @@ class Examples:
 
 
 def read_examples(
-    source: Source, name: str, text_columns: Sequence[str] | None, label_column: str | None
+    source: DataSource, name: str, text_columns: Sequence[str] | None, label_column: str | None
 ) -> Examples:
     """Read a source. One that is not a file is called `name`."""
     asked = [text_columns] if isinstance(text_columns, str) else list(map(str, text_columns or ()))
     asked_label = None if label_column is None else str(label_column)
     if len(asked) > 2:
         raise InputError("Give --text-column once, or twice for pairs of texts.")
-    if isinstance(source, str | os.PathLike):
-        table = read_file(source, asked if asked_label is None else [*asked, asked_label])
-    elif isinstance(source, tuple):
-        table = from_lists(source, name)
-        *asked, asked_label = table.names
-    else:
-        table = from_dataset(source, name)
+    request = Request(name=name, text_columns=asked, label_column=asked_label)
+    opened = open_source(source, request)
+    table = opened if isinstance(opened, Table) else read_layout(opened, request)
     if not table.numbers:
         raise InputError(f"{table.source} has no rows of data.")
 

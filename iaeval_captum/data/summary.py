@@ -1,21 +1,23 @@
 """How one file is read."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from iaeval_captum.data.classes import find_classes
-from iaeval_captum.data.corpus import number_labels
-from iaeval_captum.data.examples import read_examples
+from iaeval_captum.data.reader import make_request, read
+from iaeval_captum.data.records import Record, Records, texts_of
 from iaeval_captum.text.examples import Text
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`rows` counts labelled rows. `labels` and `counts` are in the order of the class numbers."""
+    """`rows` counts the rows that are read. `labels` and `counts` go by class, label or tag number.
 
+    `first_rows` holds the texts of each, and its target in words.
+    """
+
+    kind: str
     rows: int
     text_columns: list[str]
     label_column: str
@@ -29,22 +31,40 @@ class Summary:
 def summarise(
     path: str | os.PathLike[str],
     *,
+    kind: str | None = None,
     text_columns: Sequence[str] | None = None,
     label_column: str | None = None,
     labels: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> Summary:
-    """Read a file as `read_corpus` reads training data, except that one class is enough."""
-    examples = read_examples(path, "the data", text_columns, label_column)
-    classes = find_classes(examples, labels)
-    split, notes = number_labels(examples, classes)
-    first = zip(split.texts[:3], split.labels[:3], strict=True)
+    """Read a file as `read_records` reads training data, except that one class is enough."""
+    data = read(path, kind, make_request(text_columns, label_column, labels, encoding))
+    values = [] if data.kind == "number" else list(data.values)
+    counts = Counter(n for record in data.records for n in _numbers(record, data.kind))
     return Summary(
-        rows=len(split.texts),
-        text_columns=examples.text_columns,
-        label_column=examples.label_column,
-        labels=classes,
-        counts=np.bincount(split.labels, minlength=len(classes)).tolist(),
-        unlabelled=split.unlabelled,
-        first_rows=[(text, classes[label]) for text, label in first],
-        notes=examples.notes + notes,
+        kind=data.kind,
+        rows=len(data),
+        text_columns=data.text_columns,
+        label_column=", ".join(data.label_columns),
+        labels=values,
+        counts=[counts[number] for number in range(len(values))],
+        unlabelled=data.unlabelled,
+        first_rows=[(texts_of(record), _target(record, data)) for record in data.records[:3]],
+        notes=list(data.notes),
     )
+
+
+def _numbers(record: Record, kind: str) -> list[int]:
+    """The numbers of a record's class, labels or tags."""
+    if kind == "class":
+        return [record["label"]]
+    if kind == "labels":
+        return [number for number, applies in enumerate(record["label"]) if applies]
+    return record["tags"] if kind == "tags" else []
+
+
+def _target(record: Record, data: Records) -> str:
+    if data.kind == "number":
+        return str(record["label"])
+    names = [data.values[number] if number >= 0 else "-" for number in _numbers(record, data.kind)]
+    return (" " if data.kind == "tags" else ", ").join(names)

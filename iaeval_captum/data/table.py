@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from iaeval_captum.errors import InputError
@@ -10,7 +10,6 @@ from iaeval_captum.errors import InputError
 #: Characters. It is under the csv module's own limit, so that one limit holds for every format.
 LONGEST_CELL = 100_000
 
-_PLAIN = (str, int, float, type(None))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -26,31 +25,58 @@ class Table:
     has_header: bool = True
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column name
     notes: Sequence[str] = ()
+    # The text columns and the label columns, where the source's form leaves no choice.
+    roles: tuple[list[int], list[int]] | None = None
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.numbers[row]}"
 
+    def refusal(self, row: int, column: int, problem: str) -> InputError:
+        return InputError(f"{self.where(row)}: column {self.names[column]!r} {problem}")
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        if len(rows) == len(self.numbers):
+            return self
+        columns = [[values[row] for row in rows] for values in self.columns]
+        return replace(self, columns=columns, numbers=[self.numbers[row] for row in rows])
+
     def cells(self, column: int) -> list[str]:
         """A column as stripped strings, in which a missing value is empty."""
-        values = self.columns[column]
-        for row, value in enumerate(values):
-            if not isinstance(value, _PLAIN):
-                raise InputError(
-                    f"{self.where(row)}: column {self.names[column]!r} holds a value of type "
-                    f"{type(value).__name__}, where one text or one label is needed."
+        return [text.strip() for text in self.strings(column)]
+
+    def strings(self, column: int) -> list[str]:
+        """A column as strings with their spaces, in which a missing value is empty."""
+        return [self.string(value, row, column) for row, value in enumerate(self.columns[column])]
+
+    def string(self, value: object, row: int, column: int) -> str:
+        """A value from this row and column, checked to be one text that a tokenizer can take."""
+        if isinstance(value, str):
+            if len(value) > LONGEST_CELL:
+                problem = (
+                    f"has {len(value):,} characters, and the limit is {LONGEST_CELL:,}. "
+                    "Shorten or split the text."
                 )
-            if isinstance(value, str) and len(value) > LONGEST_CELL:
-                raise InputError(
-                    f"{self.where(row)}: column {self.names[column]!r} has {len(value):,} "
-                    f"characters, and the limit is {LONGEST_CELL:,}. Shorten or split the text."
+            elif value.isascii() or not _SURROGATE.search(value):
+                return value
+            else:
+                problem = (
+                    "holds half of a character (a lone surrogate), as a text cut inside an emoji "
+                    "does."
                 )
-            if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
-                raise InputError(
-                    f"{self.where(row)}: column {self.names[column]!r} holds half of a character "
-                    "(a lone surrogate), as a text cut inside an emoji does."
-                )
-        return [as_cell(value) for value in values]
+        elif value is None or isinstance(value, int | float):
+            return as_cell(value)
+        else:
+            problem = (
+                f"holds a value of type {type(value).__name__}, where one text or one label is "
+                "needed."
+            )
+        raise self.refusal(row, column, problem)
 
 
 def as_cell(value: object) -> str:
     return "" if value is None or value != value else str(value).strip()
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [str(number) for number in range(1, width + 1)]

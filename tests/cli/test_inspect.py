@@ -24,6 +24,7 @@ def test_json_says_how_the_file_is_read(inspect):
     assert "left out 1 of 4 rows" in shown.pop("notes")[0]
     assert shown.pop("first_rows")[0] == [["A joy"], "good"]
     assert shown == {
+        "kind": "class",
         "rows": 3,
         "text_columns": ["Review"],
         "label_column": "Label",

@@ -129,8 +129,8 @@ def test_a_test_label_unseen_in_training_is_refused(options):
 @pytest.mark.parametrize(
     ("test", "message"),
     [
-        (([("a", "b")], [0]), "test has pairs of texts.*train has single texts"),
-        ((["a", " "], [0, 1]), "test, index 1: the text in column 'text' is empty"),
+        (([("a", "b")], [0]), "train has single texts, but test has pairs"),
+        ((["", " "], [0, 1]), "test, index 0: the text is empty"),
         ((["a"], [0, 1]), "1 texts but 2 labels"),
         ((["a"], ["-"]), "test has no labelled rows"),
         ((["a"],), r"\(texts, labels\)"),
