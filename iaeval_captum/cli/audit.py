@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from iaeval_captum.cli import subject
+from iaeval_captum.cli import model_options
 from iaeval_captum.cli.common import (
     AsJson,
     CacheFolder,
+    Encoding,
     LabelColumn,
     Labels,
     NoCache,
@@ -27,19 +28,21 @@ def audit(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False,
     k: Annotated[int, typer.Option("-k", "--top-k", min=1, help="Examples in the table.")] = 10,
     as_json: AsJson = False,
-    train: subject.Train = None,
+    train: model_options.Train = None,
     text_columns: TextColumns = None,
     label_column: LabelColumn = None,
     labels: Labels = None,
-    model: subject.Model = None,
-    max_length: subject.MaxLength = None,
-    device: subject.Device = None,
-    base: subject.BaseModel = None,
-    language: subject.Language = None,
-    seed: subject.Seed = None,
-    full_epochs: subject.Epochs = None,
-    full_learning_rate: subject.LearningRate = None,
-    full_batch_size: subject.BatchSize = None,
+    encoding: Encoding = None,
+    model: model_options.Model = None,
+    task: model_options.Task = None,
+    max_length: model_options.MaxLength = None,
+    device: model_options.Device = None,
+    base: model_options.BaseModel = None,
+    language: model_options.Language = None,
+    seed: model_options.Seed = None,
+    full_epochs: model_options.Epochs = None,
+    full_learning_rate: model_options.LearningRate = None,
+    full_batch_size: model_options.BatchSize = None,
     cache: CacheFolder = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -48,21 +51,23 @@ def audit(
 
     from rich.console import Console
 
-    from iaeval_captum.explain.audit import audit_labels, free_path
-    from iaeval_captum.explain.terminal import example_table
+    from iaeval_captum.explain.audit import audit_labels
+    from iaeval_captum.explain.display import audit_table
+    from iaeval_captum.outputs import free_file
     from iaeval_captum.report.terminal import grid, print_notes
 
-    path = out or free_path()
+    path = out or free_file("audit", ".csv")
     results = audit_labels(**given, out=path)
     examples = results["examples"]
     if as_json:
         typer.echo(json.dumps(results))
     else:
-        console, columns = Console(), ["label", "alternative"]
-        table = example_table(examples[:k], "suspicion", "suspicion", results["row_unit"], columns)
-        console.print(grid(table, console.width))
+        console = Console()
+        console.print(grid(audit_table(results, k), console.width))
         console.print()
         print_notes(results["notes"], console)
-    doubted = sum(example["suspicion"] > 0 for example in examples)
-    summary = f"The odds are against {doubted:,} of {len(examples):,} labels. Wrote {path}"
+    summary = f"Wrote {path}"
+    if results["suspicion"] == "log-odds":
+        doubted = sum(example["suspicion"] > 0 for example in examples)
+        summary = f"The odds are against {doubted:,} of {len(examples):,} labels. {summary}"
     typer.echo(printable(summary), err=as_json)

@@ -1,51 +1,20 @@
 """Annotation checking as one call, and its list for review."""
 
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from iaeval_captum.data.records import GENERATED
 from iaeval_captum.errors import InputError
-from iaeval_captum.explain.label_noise import _of, label_noise
-from iaeval_captum.explain.subject import Subject
-from iaeval_captum.outputs import check_writable, write_text
+from iaeval_captum.explain.display import Audit, as_words
+from iaeval_captum.explain.inputs import Inputs
+from iaeval_captum.explain.label_noise import MEANINGS, LabelNoise, label_noise
+from iaeval_captum.outputs import claim_file, write_text
 from iaeval_captum.report.spreadsheet import csv_text
-from iaeval_captum.text.examples import column_names
 
 FORMAT, VERSION = "iaeval-audit", 1
-
-
-def free_path() -> Path:
-    """A name that no earlier list has."""
-    paths = (Path(f"iaeval-results/audit-{number}.csv") for number in count(1))
-    return next(path for path in paths if not path.exists())
-
-
-def _claim(out: str | PathLike[str], train: Any, overwrite: bool) -> Path:
-    """A list that exists may hold a reviewer's work, so equal inputs do not replace it either."""
-    path = Path(out).expanduser()
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise InputError(f"--out must name a .csv file, not {path}.")
-    if path.exists():
-        if isinstance(train, str | PathLike) and path.samefile(train):
-            raise InputError(f"--out is the training data, {path}. Choose another file.")
-        if not overwrite:
-            raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
-    check_writable(path.parent)
-    return path
-
-
-def _as_csv(results: dict[str, Any]) -> str:
-    examples = results["examples"]
-    texts = column_names(examples[0]["text"])
-    keys = "label", "alternative", "suspicion", "probability"
-    rows = (
-        [rank, example["row"], *example["text"], *(example[key] for key in keys)]
-        for rank, example in enumerate(examples, 1)
-    )
-    return csv_text(["rank", results["row_unit"], *texts, *keys], rows)
 
 
 def audit_labels(
@@ -55,29 +24,74 @@ def audit_labels(
     overwrite: bool = False,
     show_progress: bool = True,
     **options: Any,
-) -> dict[str, Any]:
+) -> Audit:
     """Rank the training examples by how likely their label is wrong, most suspicious first.
 
     Args:
-        train: A file, a `datasets.Dataset` or `(texts, labels)`. By default the sample corpus.
+        train: A file, a `datasets.Dataset`, a `DataFrame`, `(texts, labels)` or a list of records.
+            By default the sample corpus.
         out: A CSV file to write the list to.
         overwrite: Replace `out` if it exists.
-        options: `model`, `base` and the other arguments of `Subject`.
+        options: `model`, `base` and the other keywords of `Inputs`.
     """
-    subject = Subject(train, **options)
+    inputs = Inputs(train, options)
+    models = inputs.models()
     path = None if out is None else _claim(out, train, overwrite)
-    full = subject.full_model(show_progress)
-    found = label_noise(_of(full), show_progress)
-    results = {"format": FORMAT, "version": VERSION, **subject.describe(full)}
-    results["examples"] = [
-        subject.example(index, subject.values)
-        | {
-            "alternative": subject.values[found.alternative[index]],
-            "suspicion": float(found.suspicion[index]),
-            "probability": float(found.probability[index]),
-        }
-        for index in np.argsort(-found.suspicion, kind="stable").tolist()
-    ]
+    trained = models.trained(inputs.options.seed, show_progress)
+    noise = label_noise(trained, show_progress)
+    results = Audit(format=FORMAT, version=VERSION, **inputs.describe(trained))
+    results["suspicion"] = MEANINGS.get(inputs.task.data, "loss")
+    order = np.argsort(-noise.suspicion, kind="stable").tolist()
+    results["examples"] = [_entry(inputs, noise, index) for index in order]
     if path is not None:
-        write_text(path, _as_csv(results))
+        write_text(path, _as_csv(results, inputs))
     return results
+
+
+def _claim(out: str | PathLike[str], train: Any, overwrite: bool) -> Path:
+    """A list that exists may hold a reviewer's work, so equal inputs do not replace it either."""
+    path = Path(out).expanduser()
+    if path.suffix.lower() != ".csv" or path.is_dir():
+        raise InputError(f"--out must name a .csv file, not {path}.")
+    if path.exists() and isinstance(train, str | PathLike) and path.samefile(train):
+        raise InputError(f"--out is the training data, {path}. Choose another file.")
+    return claim_file(path, overwrite)
+
+
+def _entry(inputs: Inputs, noise: LabelNoise, index: int) -> dict[str, Any]:
+    values = inputs.train.values
+    entry = inputs.example(index, values)
+    other, probability = (
+        None if part is None else part[index].squeeze().tolist()
+        for part in (noise.alternative, noise.probability)
+    )
+    if noise.word is None:
+        other = inputs.spelled(other, values)
+    else:
+        word = int(noise.word[index])
+        entry["word"] = inputs.train.records[index]["tokens"][word]
+        entry |= {"word_index": word, "label": entry["label"][word]}
+        other = values[other]
+    suspicion = float(noise.suspicion[index])
+    return entry | {"alternative": other, "suspicion": suspicion, "probability": probability}
+
+
+def _as_csv(results: Audit, inputs: Inputs) -> str:
+    """A chat's last turn is its completion, and the turns before it are its prompt."""
+    examples, first = results["examples"], inputs.train.records[0]
+    names = ["text", "text_pair"][: len(examples[0]["text"])]
+    if inputs.task.data in GENERATED and "text" not in first:
+        names = ["prompt", "completion"]
+    elif inputs.task.data == "record":
+        names = ["text"]
+    keys = "word", "word_index", "label", "alternative", "suspicion", "probability"
+    keys = tuple(key for key in keys if examples[0].get(key) is not None)
+
+    def row(rank: int, example: dict[str, Any]) -> list[Any]:
+        start = len(example["text"]) + 1 - len(names)
+        texts = "\n".join(example["text"][:start]), *example["text"][start:]
+        cells = (as_words(c) if isinstance(c := example[key], list) else c for key in keys)
+        return [rank, example["row"], *texts, *cells]
+
+    rows = (row(rank, example) for rank, example in enumerate(examples, 1))
+    return csv_text(["rank", results["row_unit"], *names, *keys], rows)

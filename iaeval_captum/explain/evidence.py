@@ -1,27 +1,30 @@
 """The evidence for and against predictions, as one call."""
 
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from iaeval_captum.errors import InputError, check_count
-from iaeval_captum.explain.queries import read_queries
-from iaeval_captum.explain.subject import Subject
+from iaeval_captum.data import Records, read_records
+from iaeval_captum.data.cells import label_key, listed
+from iaeval_captum.data.records import GENERATED
+from iaeval_captum.errors import InputError, as_list, check_count
+from iaeval_captum.explain.display import Explanations, explanations_html
+from iaeval_captum.explain.inputs import Inputs
+from iaeval_captum.explain.removal import verified
+from iaeval_captum.explain.scoring import Registered
+from iaeval_captum.explain.words import word_scores
+from iaeval_captum.measures.faithfulness import stratified_subsets
 from iaeval_captum.measures.ranking import top_k
-from iaeval_captum.study.scoring import Registered
+from iaeval_captum.models.tasks import IGNORED, Example, Record
+from iaeval_captum.models.trained import TrainedModel
+from iaeval_captum.outputs import claim_file, write_text
+from iaeval_captum.runtime.progress import progress
 
 FORMAT, VERSION = "iaeval-explain", 1
-
-
-def _side(subject: Subject, scores: np.ndarray, k: int, supports: bool) -> list[dict[str, Any]]:
-    """The strongest examples whose score has this side's sign."""
-    indices, values = top_k(torch.tensor(scores[None], dtype=torch.float64), k, supports)
-    return [
-        subject.example(index, subject.classes) | {"score": score}
-        for index, score in zip(indices[0].tolist(), values[0].tolist(), strict=True)
-        if (score > 0 if supports else score < 0)
-    ]
 
 
 def explain_predictions(
@@ -29,48 +32,173 @@ def explain_predictions(
     *,
     test: Any = None,
     train: Any = None,
-    method: str = "gs",
+    method: str | type = "gs",
     k: int = 5,
+    target: Any = None,
+    words: int = 20,
+    ensemble: int | None = None,
+    verify: bool = False,
+    html: str | PathLike[str] | None = None,
+    overwrite: bool = False,
     show_progress: bool = True,
     **options: Any,
-) -> dict[str, Any]:
-    """Predict each text's class, and find the training examples for and against it.
+) -> Explanations:
+    """Find the training examples for and against what a model predicts.
 
     Args:
-        texts: A text, or a list of texts or of pairs.
-        test: Instead of `texts`: a file or a `datasets.Dataset`, labelled or not.
-        train: A file, a `datasets.Dataset` or `(texts, labels)`. By default the sample corpus.
-        method: A registered influence method, as `NAME` or `NAME:KEY=VALUE`.
+        texts: A text, or a list of texts, pairs or records. They need no labels.
+        test: Instead of `texts`: a file, a `datasets.Dataset` or a `DataFrame`.
+        train: The same, or `(texts, labels)`, or a list of records. By default the sample corpus.
+        method: An influence class, or a registered method as `NAME` or `NAME:KEY=VALUE`.
         k: The most examples on each side.
-        options: `model`, `base` and the other arguments of `Subject`.
+        target: The label, word or part of the completion to explain, where a row has no `target`.
+        words: For how many predictions, from the first, each word's part of a score is given.
+        ensemble: Train this many models on random halves of the data, and combine their scores.
+        verify: Retrain without each prediction's `for` examples, and without random ones.
+        html: A file to write a page to. It is replaced only with `overwrite`.
+        options: `model`, `base` and the other keywords of `Inputs`.
     """
     if (texts is None) == (test is None):
         raise InputError("Give either the texts to explain, or a file of them as --test.")
     check_count("k", k)
-    scorer = Registered(method, name=method)
-    subject = Subject(train, **options)
-    queries = read_queries(texts, test, subject)
-    full = subject.full_model(show_progress)
-    subject.notes += queries.notes
-    if cut := int((full.tokens(queries.texts).lengths >= full.max_length).sum()):
-        subject.notes.append(
-            f"{cut:,} of the texts reach the limit of {full.max_length} tokens, past which the "
-            "model reads nothing."
-        )
-    probabilities = full.probabilities(queries.texts)
-    rows = scorer.explain(full, queries.texts, probabilities.argmax(1), show_progress)
-    predictions = [
-        {
-            "text": list(text),
-            "label": None if label is None else subject.classes[label],
-            "predicted": subject.classes[chances.argmax()],
-            "probabilities": dict(zip(subject.classes, chances.tolist(), strict=True)),
-            "for": _side(subject, scores, k, supports=True),
-            "against": _side(subject, scores, k, supports=False),
-        }
-        for text, label, chances, scores in zip(
-            queries.texts, queries.labels, probabilities, rows, strict=True
-        )
+    check_count("--words", words, least=0)
+    scorer = Registered(method)
+    if ensemble is not None:
+        check_count("--ensemble", ensemble)
+        scorer.check(checkpoints=None)
+    if html is not None and Path(html).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html must name a .html file, not {html}.")
+    inputs = Inputs(train, options, retrains=verify or ensemble is not None)
+    queries = _read_queries(texts, test, target, inputs.train)
+    models = inputs.models(queries)
+    page = html and claim_file(html, overwrite, "--html")
+
+    trained = models.trained(inputs.options.seed, show_progress)
+    tests = trained.predicted(queries.records, queries.where)
+    predictions = _predictions(inputs, trained, queries, tests)
+    members = {}
+    if verify or ensemble:
+        seed, strata = (trained.recipe or {}).get("seed", inputs.options.seed), trained.strata()
+        retrainer = models.start.retrainer(seed)
+    if ensemble:
+        halves = stratified_subsets(strata, ensemble, seed=inputs.options.seed)
+        members["checkpoints"] = retrainer.fit_each(halves, show_progress)
+        members["checkpoints_load_func"] = _load_member
+    influence = scorer.build(trained, **members)
+    rows = scorer.explain(trained, tests, show_progress, influence)
+    for prediction, scores in zip(predictions, rows, strict=True):
+        prediction["for"] = _side(inputs, scores, k, supports=True)
+        prediction["against"] = _side(inputs, scores, k, supports=False)
+    if hasattr(influence, "token_scores") and trained.tokenizer.is_fast:
+        _add_words(predictions[:words], tests, trained, influence, show_progress)
+    if verify:
+        evidence = [[example["index"] for example in found["for"]] for found in predictions]
+        checks = verified(retrainer, tests, evidence, strata, show_progress)
+        for prediction, check in zip(predictions, checks, strict=True):
+            prediction["verification"] = check
+
+    results = Explanations(format=FORMAT, version=VERSION, method=scorer.name, ensemble=ensemble)
+    results.update(inputs.describe(trained), explains=trained.task.explains)
+    results["predictions"] = predictions
+    if page:
+        write_text(page, explanations_html(results))
+    return results
+
+
+def _read_queries(texts: Any, test: Any, target: Any, train: Records) -> Records:
+    if test is None:
+        rows = [texts] if isinstance(texts, str | dict) else as_list(texts, "texts")
+        queries = read_records(rows, train.kind, like=train, name="texts")
+    else:
+        queries = read_records(test, train.kind, like=train, name="test")
+    if target is not None:
+        if train.kind in ("class", "labels"):
+            spellings = (enumerate(map(label_key, names)) for names in (train.names, train.values))
+            numbers = {key: number for pairs in spellings for number, key in pairs}
+            if (number := numbers.get(label_key(str(target)))) is None:
+                raise InputError(f"--target {target!r} is not among {listed(train.names)}.")
+            target = number
+        for record in queries.records:
+            record.setdefault("target", target)
+    return queries
+
+
+def _predictions(
+    inputs: Inputs, trained: TrainedModel, queries: Records, tests: Sequence[Example]
+) -> list[dict[str, Any]]:
+    """What the model says of each query, and which number of it is explained."""
+    names, kind, records = inputs.train.names, trained.task.data, queries.records
+    chances: Any = trained.probabilities(tests) if kind in ("class", "labels", "number") else None
+    predictions = []
+    for row, output in enumerate(trained.outputs(tests).tolist()):
+        test, found = tests[row], inputs.shown(records[row], names)
+        explained = predicted = trained.task.describe(test, trained.tokenizer, trained.model.config)
+        probabilities = None
+        if kind in ("class", "labels"):
+            probabilities = dict(zip(names, chances[row].tolist(), strict=True))
+            own = chances[row].argmax() if kind == "class" else list(chances[row] > 0.5)
+            predicted = inputs.spelled(own, names)
+            explained = names[test["labels"] if kind == "class" else np.argmax(test["labels"])]
+        elif kind == "number":
+            predicted, explained = chances[row].squeeze().tolist(), trained.task.explains
+        elif kind == "tags":
+            explained = f"{' '.join(_tagged_words(trained, records[row], test))}: {predicted}"
+        elif kind in GENERATED and _is_open(records[row]):
+            if records[row].get("target") is not None:
+                (whole,) = trained.predicted([records[row] | {"target": None}])
+                predicted = trained.task.describe(whole, trained.tokenizer, trained.model.config)
+            found["text"].append(predicted)
+        found |= {"predicted": predicted, "probabilities": probabilities}
+        predictions.append(found | {"explained": explained, "output": output})
+    return predictions
+
+
+def _is_open(record: Record) -> bool:
+    """Whether the model writes the completion."""
+    if "messages" in record:
+        return record["messages"][-1]["role"] != "assistant"
+    return "completion" not in record and "text" not in record
+
+
+def _tagged_words(trained: TrainedModel, record: Record, test: Example) -> list[str]:
+    places = zip(trained.word_indices(record), test["labels"], strict=True)
+    return [record["tokens"][word] for word, tag in places if tag != IGNORED]
+
+
+def _load_member(model: Any, member: Any) -> None:
+    model.load_state_dict(member.state_dict())
+
+
+def _side(inputs: Inputs, scores: np.ndarray, k: int, supports: bool) -> list[dict[str, Any]]:
+    """The strongest examples whose score has this side's sign."""
+    indices, values = top_k(torch.tensor(scores[None], dtype=torch.float64), k, supports)
+    return [
+        inputs.example(index, inputs.train.names) | {"score": score}
+        for index, score in zip(indices[0].tolist(), values[0].tolist(), strict=True)
+        if (score > 0 if supports else score < 0)
     ]
-    header = {"format": FORMAT, "version": VERSION, "method": method}
-    return header | subject.describe(full) | {"predictions": predictions}
+
+
+def _add_words(
+    predictions: Sequence[dict[str, Any]],
+    tests: Sequence[Example],
+    trained: TrainedModel,
+    influence: Any,
+    show: bool,
+) -> None:
+    """Give each example `words` and `test_words`: the parts of its score in the two texts."""
+
+    def gathered(texts: list[str], example: Example, parts: Any) -> list[dict[str, Any]]:
+        return word_scores(trained.tokenizer, texts, _token_ids(example), parts.flatten().tolist())
+
+    with progress("Words of predictions", len(predictions), show) as advance:
+        for prediction, test in zip(predictions, tests, strict=False):
+            for found in prediction["for"] + prediction["against"]:
+                own, other = influence.token_scores(test, found["index"])
+                found["words"] = gathered(found["text"], trained.train_dataset[found["index"]], own)
+                found["test_words"] = gathered(prediction["text"], test, other)
+            advance(1)
+
+
+def _token_ids(example: Example) -> list[int]:
+    return example["input_ids"]

@@ -20,8 +20,11 @@ from iaeval_captum.models.tasks import IGNORED
 from iaeval_captum.models.trained import TrainedModel, reads_texts
 from iaeval_captum.runtime.progress import progress
 
-#: The kinds of data whose `suspicion` is the log-odds against the label.
-WITH_ODDS = ("class", "labels", "tags")
+#: What `suspicion` is, by the kind of data. For the others it is the loss.
+MEANINGS = {
+    **dict.fromkeys(["class", "labels", "tags"], "log-odds"),
+    "number": "standard deviations",
+}
 
 
 @dataclass(frozen=True)
@@ -109,11 +112,9 @@ def _tags(trained: TrainedModel, examples: Sequence[Any], logits: np.ndarray) ->
     """Each word is judged as an example of its own, and a sentence by its most doubtful word."""
     words, tags, terms = [], [], []
     for record, example in zip(trained.train, examples, strict=True):
-        # With each word's index as its tag, the labels say which words the model reads.
-        numbered = {**record, "tags": range(len(record["tokens"]))}
-        places = trained.task.encode(trained.tokenizer, numbered, trained.max_length)["labels"]
-        words.append([word for word in places if word != IGNORED])
-        tags += [tag for tag in example["labels"] if tag != IGNORED]
+        places = zip(trained.word_indices(record), example["labels"], strict=True)
+        words.append([word for word, tag in places if tag != IGNORED])
+        tags += [record["tags"][word] for word in words[-1]]
         terms += [word_terms(record["tokens"], word) for word in words[-1]]
     each: Any = _classes(logits, np.array(tags), terms)
     starts = np.cumsum([0, *map(len, words)])

@@ -27,6 +27,7 @@ Where = Callable[[int], str]
 
 _CHUNK = 4096
 _MOST_LOGITS = 2**25
+_TOKEN_KEYS = ("input_ids", "token_type_ids")
 
 
 def text_records(texts: Sequence[Text], labels: Any = None) -> list[Record]:
@@ -123,6 +124,10 @@ class TrainedModel:
     def train_dataset(self) -> datasets.Dataset:
         return self.dataset(self.train)
 
+    def strata(self) -> np.ndarray:
+        """Each training example's class. Where examples have none, they all have 0."""
+        return np.array([self.task.stratum(example) or 0 for example in self.encode(self.train)])
+
     def encode(self, records: Sequence[Record]) -> list[Example]:
         parts = encoded(self.task, self.tokenizer, records, self.max_length)
         return [example for part in parts for example in part]
@@ -136,14 +141,22 @@ class TrainedModel:
         return datasets.Dataset(pa.concat_tables(tables, promote_options="permissive"))
 
     def tokens(self, records: Sequence[Record]) -> Tokens:
-        """Of records that are a text or a pair."""
+        """Of records that are a text or a pair, encoded or not."""
+        if "input_ids" in records[0]:
+            ids, types = ([r[key] for r in records if key in r] for key in _TOKEN_KEYS)
+            return Tokens.from_rows(ids, types or None)
         return tokenize(self.tokenizer, list(map(text_of, records)), self.max_length)
 
     def logits(self, records: Sequence[Record]) -> Tensor:
         """(records, outputs), for a task with one prediction for each record."""
-        if reads_texts(self.task) and "text" in records[0]:
+        if reads_texts(self.task):
             return logits(self.model, self.tokens(records)).cpu()
         return torch.stack(self.map(self.encode(records), lambda found, _: found))
+
+    def word_indices(self, record: Record) -> list[int]:
+        """For each token of a tagger's record, the word whose tag it bears, or `IGNORED`."""
+        numbered = {**record, "tags": range(len(record["tokens"]))}
+        return self.task.encode(self.tokenizer, numbered, self.max_length)["labels"]
 
     def word_logits(self, examples: Sequence[Example], advance: Advance = ignore) -> np.ndarray:
         """A tagger's logits for each word that has a label, example after example."""
@@ -175,7 +188,11 @@ class TrainedModel:
 
     def outputs(self, records: Sequence[Record]) -> np.ndarray:
         """Each record's explained number. For test records, pass what `predicted` makes of them."""
-        return torch.stack(self.map(self.encode(records), self.task.outputs)).numpy()
+        examples = self.encode(records)
+        if not reads_texts(self.task):
+            return torch.stack(self.map(examples, self.task.outputs)).numpy()
+        labels = torch.tensor([example["labels"] for example in examples])
+        return self.task.outputs(self.logits(examples), labels).numpy()
 
     def map(
         self,

@@ -8,8 +8,12 @@ from typing import Any
 
 import numpy as np
 from torch import nn
+from transformers import AutoConfig
 
-from iaeval_captum.errors import InputError
+from iaeval_captum import plugins
+from iaeval_captum.data import Records, read_records
+from iaeval_captum.data.records import GENERATED, texts_of
+from iaeval_captum.errors import InputError, loading
 from iaeval_captum.models.loading import (
     load_model,
     load_tokenizer,
@@ -25,6 +29,7 @@ from iaeval_captum.models.trained import (
     TrainedModel,
     Where,
     by_index,
+    class_names,
     encoded,
     example_size,
     reads_texts,
@@ -75,6 +80,36 @@ def user_model(model: Any, device: Any) -> Any:
             f"itself, not a {type(model).__name__}."
         )
     return model
+
+
+def read_training(
+    source: Any, model: Any = None, base: Any = None, task: Any = None, **reading: Any
+) -> tuple[Records, Task]:
+    """The training data and its task: `task`, or that of `model`, or one that suits the data.
+
+    `model` is what `user_model` returned, and `reading` has the options of `read_records`.
+    """
+    if model is not None or task is not None:
+        task = task_of(model, task)
+        has_names = model is not None and task.data not in (*GENERATED, "record")
+        names = class_names(model) if has_names else None
+        return read_records(source, task.data, names=names, **reading), task
+    records = read_records(source, None, **reading)
+    task = task_for(records.kind, base)
+    if task.data != records.kind:
+        records = read_records(source, task.data, **reading)
+    return records, task
+
+
+def task_for(kind: str, base: Any = None) -> Task:
+    """The task for a kind of data. If it is text to write, `base` decides which of the two."""
+    if kind in GENERATED and base is not None:
+        with loading(f"the model {name_of(base)}"):
+            config = getattr(base, "config", None) or AutoConfig.from_pretrained(
+                base, trust_remote_code=False
+            )
+        kind = "translation" if config.is_encoder_decoder else "completion"
+    return next(task for task in map(plugins.task, plugins.names("task")) if task.data == kind)
 
 
 def assemble(
@@ -140,13 +175,9 @@ def assemble(
 
 
 def _usual_base(task: Task, train: Sequence[Record], language: str | None) -> str:
-    if task.data == "tags":
-        texts = [(" ".join(record["tokens"]),) for record in train]
-    elif task.data in ("class", "labels", "number"):
-        texts = list(map(text_of, train))
-    else:
+    if task.data in (*GENERATED, "record"):
         raise InputError(f"Give the {task.name} model as --model, or one to fine-tune as --base.")
-    return default_base(language or guess_language(texts))
+    return default_base(language or guess_language([texts_of(dict(record)) for record in train]))
 
 
 def _adapter_config(model: Any) -> Any:
@@ -244,6 +275,15 @@ def _count_cut(reader: TrainedModel, records: Sequence[Record], where: Where) ->
 
     if reads_texts(task):  # a token is a byte or more, so most texts need not be tokenised
         records = [r for r in records if len("".join(text_of(r)).encode()) + 8 > limit]
+    elif task.data == "completion":
+        records = list(map(_answered, records))
     own = sizes(records, limit)
     full = np.flatnonzero(own >= limit)
     return int((sizes([records[row] for row in full], limit + 1) > own[full]).sum())
+
+
+def _answered(record: Record) -> Record:
+    """A chat that the model is to continue, with a word in place of its answer."""
+    if record.get("messages", [{"role": "assistant"}])[-1]["role"] == "assistant":
+        return record
+    return {"messages": [*record["messages"], {"role": "assistant", "content": "Yes"}]}

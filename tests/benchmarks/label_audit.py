@@ -16,7 +16,8 @@ from torch.nn import functional as F
 from iaeval_captum import InfluenceFunction, RepresenterPointSelection
 from iaeval_captum.data import read_corpus
 from iaeval_captum.explain.label_noise import suspicion
-from iaeval_captum.explain.subject import Subject
+from iaeval_captum.explain.inputs import Inputs
+from iaeval_captum.explain.scoring import feature_store
 
 
 def flip(path, size, seed):
@@ -31,7 +32,7 @@ def flip(path, size, seed):
 
 def rankings(full):
     default = suspicion(full)
-    model, store, labels = full.model, full.store, full.train.labels
+    model, store, labels = full.model, feature_store(full), full.labels
     seen = store.training(None)
     logits, features = seen.logits.double().cpu(), seen.features.double().cpu().numpy()
     regression = LogisticRegression(max_iter=1000)
@@ -55,7 +56,7 @@ def main():
     parser.add_argument("--epochs", type=int)
     options = parser.parse_args()
     texts, labels, flipped = flip(options.train, options.size, options.seed)
-    full = Subject((texts, labels), full_epochs=options.epochs).full_model(show_progress=True)
+    full = Inputs((texts, labels), {"full_epochs": options.epochs}).models().trained(0, show=True)
     print(f"{flipped.sum():,} of {len(flipped):,} labels flipped")
     print(f"{'':<24}{'AUC':>8}{'AP':>8}{'Found':>8}")
     for name, scores in rankings(full).items():

@@ -1,5 +1,6 @@
 import csv
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,11 +12,11 @@ from typer.testing import CliRunner
 
 from iaeval_captum import InputError, audit_labels
 from iaeval_captum.cli import app
-from iaeval_captum.data import Split
+from iaeval_captum.explain import audit
 from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.explain.tfidf_judge import tfidf_logits, token_terms
 from iaeval_captum.models.tokens import Tokens
-from iaeval_captum.study.full_model import FullModel
+from iaeval_captum.models.trained import TrainedModel, text_records
 
 CONTENT = "text\tlabel\n=1+1 good\t1\nbook\t\nbad, dull\t0\nfine\t1\n"
 
@@ -45,8 +46,10 @@ def test_wording_finds_wrong_labels_that_the_model_cannot(classes, seed):
     labels = rng.integers(classes, size=200)
     texts = [(" ".join([WORDS[label], *rng.choice(WORDS[4:], 2)]),) for label in labels]
     labels[:10] = (labels[:10] + 1) % classes
-    train = Split("train", texts, labels, 0)
-    scores = suspicion(FullModel(random_classifier(classes=classes), word_tokenizer(), 16, train))
+    train = text_records(texts, labels)
+    scores = suspicion(
+        TrainedModel(random_classifier(classes=classes), word_tokenizer(), 16, train)
+    )
     assert scores[:10].min() > np.quantile(scores[10:], 0.95)
 
 
@@ -55,6 +58,32 @@ def test_wording_that_tells_nothing_has_no_say():
     tokens = Tokens.from_rows(rng.integers(5000, size=(2000, 8)).tolist(), None)
     labels = rng.choice(3, 2000, p=[0.8, 0.1, 0.1])
     assert np.abs(tfidf_logits(token_terms(tokens), labels, 3)).mean() < 0.05
+
+
+def test_many_classes_are_judged_by_their_neighbours():
+    rng = np.random.default_rng(0)
+    labels = np.arange(3000) % 500
+    words = np.column_stack([labels, 500 + labels, rng.integers(1000, 2000, size=(3000, 3))])
+    labels[:20] += 1
+    logits = tfidf_logits(token_terms(Tokens.from_rows(words.tolist())), labels, 500)
+    assert (logits.argmax(1) == words[:, 0]).all()
+
+
+def test_two_audits_at_once_write_two_lists(command, tmp_path, monkeypatch):
+    """The second runs from start to end while the first is at work."""
+    judge = audit.label_noise
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(audit, "label_noise", judge)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(command).result()
+        return judge(*arguments)
+
+    monkeypatch.setattr(audit, "label_noise", interrupted)
+    command()
+    lists = sorted((tmp_path / "iaeval-results").iterdir())
+    assert [path.name for path in lists] == ["audit-1.csv", "audit-2.csv"]
+    assert all("suspicion" in path.read_text("utf-8") for path in lists)
 
 
 def test_the_list_is_ranked_safe_and_in_the_files_own_terms(command, tmp_path):

@@ -7,7 +7,7 @@ from influence.oracles import gradient_cosines, sentences
 from small_models import random_classifier, word_tokenizer
 from typer.testing import CliRunner
 
-from iaeval_captum import InputError, explain_predictions
+from iaeval_captum import GradientSimilarity, InputError, explain_predictions
 from iaeval_captum.cli import app
 from iaeval_captum.influence.last_layer import store
 
@@ -42,7 +42,7 @@ def command(model, tmp_path):
 
 
 def test_the_sides_are_the_extremes_of_the_predicted_labels_scores(model, explain):
-    for text, found in zip(TEXTS, explain(TEXTS, k=3), strict=True):
+    for text, found in zip(TEXTS, explain(TEXTS, k=3, method="gs"), strict=True):
         chances = model(**word_tokenizer()(text, return_tensors="pt")).logits.softmax(1)[0]
         assert list(found["probabilities"].values()) == pytest.approx(chances.tolist(), abs=1e-5)
         assert found["predicted"] == NAMES[chances.argmax()]
@@ -65,11 +65,15 @@ def test_each_example_stands_on_the_side_of_its_sign(explain, method):
     assert sorted(e["index"] for e in found["for"] + found["against"]) == list(range(40))
 
 
+def test_a_method_can_be_a_class(explain):
+    assert explain(TEXTS, method=GradientSimilarity) == explain(TEXTS, method="gs")
+
+
 def test_a_second_call_runs_the_model_on_the_queries_only(explain, tmp_path, monkeypatch):
-    first = explain(TEXTS, cache=tmp_path)
+    first = explain(TEXTS, cache=tmp_path, method="gs")
     sizes, run = [], store.run_packed
     monkeypatch.setattr(store, "run_packed", lambda a, t: sizes.append(len(t)) or run(a, t))
-    assert explain(TEXTS, cache=tmp_path) == first
+    assert explain(TEXTS, cache=tmp_path, method="gs") == first
     assert sum(sizes) == len(TEXTS)
 
 
@@ -106,7 +110,10 @@ def test_a_datasets_own_numbering_of_classes_is_respected(explain):
         ({"texts": ["film", " "]}, "index 1: the text is empty"),
         ({"texts": TEXTS, "k": 0}, "k must be"),
         ({"texts": TEXTS, "method": "best"}, "no influence method 'best'"),
-        ({"texts": TEXTS, "train": None}, "--model needs --train"),
+        ({"texts": TEXTS, "train": None}, "model= needs train="),
+        ({"texts": TEXTS, "epochs": 1}, "no keyword 'epochs'.*full_epochs"),
+        ({"texts": TEXTS, "method": len}, "method must be a registered name"),
+        ({"texts": TEXTS, "html": "train.tsv"}, "html= must name a .html file"),
         ({"texts": TEXTS, "full_epochs": 1}, "used as it is"),
         ({"test": Dataset.from_dict({"text": TEXTS, "label": ["sad", "mad"]})}, "index 1.*'mad'"),
     ],
@@ -129,3 +136,27 @@ def test_the_terminal_shows_text_as_text(command):
     result = command("text\tlabel\n[red]good\x1b[2J\tglad\nbad\tsad\n", "[/b] film")
     assert "[/b] film" in result.stdout
     assert r"[red]good\x1b[2J" in result.stdout
+
+
+@pytest.mark.parametrize("words", [["explain", "café"], ["audit"]])
+def test_both_commands_read_an_encoding_and_count_cut_texts(model, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    model.save_pretrained("model")
+    word_tokenizer().save_pretrained("model")
+    content = f"text\tlabel\ncafé{' film' * 9}\tglad\nbad\tsad\n"
+    (tmp_path / "train.tsv").write_text(content, encoding="cp1252")
+    start = [*words, "--model", "model", "--train", "train.tsv", "--max-length", "8"]
+    assert "--encoding" in CliRunner().invoke(app, start).stderr
+    shown = CliRunner().invoke(app, [*start, "--encoding", "cp1252"]).stdout
+    assert "café film" in shown and "1 of 2 training examples are cut" in shown
+
+
+@pytest.mark.parametrize("words", [["explain", "a good film"], ["audit"]])
+def test_both_commands_refuse_classes_the_other_way_round(case, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    own = case("class")
+    rows = (f"{record['text']},{1 - record['label']}\n" for record in own.records)
+    (tmp_path / "train.csv").write_text("text,label\n" + "".join(rows))
+    start = [*words, "--model", str(own.options["model"]), "--train", "train.csv"]
+    assert "--labels '1,0'" in CliRunner().invoke(app, start).stderr
+    assert CliRunner().invoke(app, [*start, "--labels", "1,0"]).exit_code == 0

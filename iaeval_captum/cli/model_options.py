@@ -1,16 +1,20 @@
-"""The options that name a classifier and its training data, for `explain` and `audit`."""
+"""The options that name a model and its training data, for `explain` and `audit`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from iaeval_captum.cli.common import DATA, option
 
-_MODEL, _TUNING = "Model", "Fine-tuning, if there is no --model"
+_MODEL, _TUNING = "Model", "Fine-tuning: with no --model, or to retrain one"
 
 Train = Annotated[
-    Path | None, option(DATA, "A TSV, CSV, JSONL or Parquet file.", default="the sample corpus")
+    Path | None, option(DATA, "The training data's file.", default="the sample corpus")
 ]
-Model = Annotated[str | None, option(_MODEL, "Your classifier, fine-tuned on --train.")]
+Model = Annotated[str | None, option(_MODEL, "Your model or adapter, fine-tuned on --train.")]
+Task = Annotated[
+    str | None,
+    option(_MODEL, "One that `iaeval plugins` lists.", default="--model's or the data's"),
+]
 MaxLength = Annotated[
     int | None, option(_MODEL, "Tokens read of each example.", default="--model's limit, or 128")
 ]
