@@ -1,7 +1,7 @@
 """The interface of Captum's `TracInCP`, which every influence method has."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -21,11 +21,10 @@ from iaeval_captum.influence.checkpoints import (
     keeping_weights,
     load_checkpoint,
 )
+from iaeval_captum.influence.precise import LossFunction as LossFunction
 from iaeval_captum.measures.ranking import top_k
 from iaeval_captum.models.inference import device_of, evaluating, float64
 from iaeval_captum.runtime.cache import Cache
-
-LossFunction = Callable[..., Tensor]
 
 #: The most scores that exist at once while ranking or aggregating.
 BLOCK_SCORES = 2**25

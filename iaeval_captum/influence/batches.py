@@ -1,5 +1,6 @@
 """Reading datasets, loaders and single batches, always in dataset order."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -11,8 +12,55 @@ from torch import Tensor, nn
 from torch.utils import data as torch_data
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.signature import LABEL_KEYS, Signature
+from iaeval_captum.models.loading import base_of
+from iaeval_captum.models.tokens import to_device
 from iaeval_captum.runtime.cache import Cache, CacheLike
+
+LABEL_KEYS = ("labels", "label")
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    return model.module if isinstance(model, nn.DataParallel) else model
+
+
+def is_transformers_class(model: nn.Module) -> bool:
+    """Whether the model, or a PEFT model's base, is no subclass or wrapper of the user's."""
+    return type(base_of(model)).__module__.startswith("transformers.models.")
+
+
+def _parameters(model: nn.Module) -> list[str]:
+    parameters = inspect.signature(model.forward).parameters.values()
+    return [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+
+
+def _is_text(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, str | None)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The named parameters of a `forward`, and whether it may want other keywords too."""
+
+    names: list[str]
+    is_open: bool
+
+    @classmethod
+    def of(cls, model: nn.Module) -> "Signature":
+        parameters = inspect.signature(base_of(model).forward).parameters.values()
+        return cls(
+            _parameters(base_of(model)),
+            not is_transformers_class(model) and any(p.kind == p.VAR_KEYWORD for p in parameters),
+        )
+
+    def keywords(self, inputs: Mapping[str, Any]) -> list[str]:
+        """The keys to pass by name. With none, the model takes the dict itself."""
+        keys = [key for key in inputs if key not in LABEL_KEYS]
+        named = [key for key in keys if key in self.names]
+        if self.is_open and (named or not self.names):
+            return [key for key in keys if key in named or not _is_text(inputs[key])]
+        return named
 
 
 class TrainingSet:
@@ -45,7 +93,9 @@ class Batch:
         def move(value: Any) -> Any:
             if isinstance(value, Tensor):
                 is_foreign = value.is_floating_point() and value.dtype not in precisions
-                return value.to(weights[0].device, precisions[0] if is_foreign else value.dtype)
+                return to_device(
+                    value.to(precisions[0]) if is_foreign else value, weights[0].device
+                )
             if type(value) in (tuple, list):
                 return type(value)(map(move, value))
             if isinstance(value, Mapping):
@@ -53,6 +103,24 @@ class Batch:
             return value
 
         return model(*move(self.args), **move(self.kwargs))
+
+    def __len__(self) -> int:
+        """Into how many rows the batch can be cut: 1, unless all its parts have the same rows."""
+        parts = [*self.args, *self.kwargs.values(), *([] if self.labels is None else [self.labels])]
+        heights = {len(part) if getattr(part, "ndim", 0) else 1 for part in parts}
+        return max(heights) if len(heights) == 1 else 1
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(
+            tuple(value[rows] for value in self.args),
+            {key: value[rows] for key, value in self.kwargs.items()},
+            None if self.labels is None else self.labels[rows],
+        )
+
+    def named(self, model: nn.Module) -> dict[str, Any]:
+        """Every argument, by the name of the parameter that takes it."""
+        names = _parameters(model) or _parameters(base_of(model))
+        return dict(zip(names, self.args, strict=False)) | self.kwargs
 
     def inputs(self) -> list[Any]:
         """Every argument, with the entries of a dict one by one."""
@@ -210,6 +278,16 @@ def read_batches(data: Any, model: nn.Module, size: int) -> Iterator[Batch]:
     signature = Signature.of(model)
     for batch in _collated(data, signature, size):
         yield _split(batch, signature)
+
+
+def read_examples(data: Any, model: nn.Module) -> Iterator[dict[str, Any]]:
+    """Each example of tokenised `data` as a dict of lists, in the form that a `Task` collates."""
+    for batch in read_batches(data, model, 256):
+        columns = batch.named(model) | ({} if batch.labels is None else {"labels": batch.labels})
+        if len({len(column) for column in columns.values()}) > 1:
+            raise InputError(f"{', '.join(columns)} must each have one row for each example.")
+        for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+            yield dict(zip(columns, values, strict=True))
 
 
 def join_labels(parts: list[Tensor | None]) -> Tensor | None:

@@ -14,9 +14,9 @@ from safetensors.torch import load_model
 from torch import Tensor, nn
 
 from iaeval_captum.errors import InputError, loading
-from iaeval_captum.influence.signature import is_transformers_class, unwrapped
+from iaeval_captum.influence.batches import is_transformers_class, unwrapped
 from iaeval_captum.models.adapters import Adapter, is_adapter
-from iaeval_captum.models.loading import load_trained
+from iaeval_captum.models.loading import base_of, load_trained
 
 LoadFunction = Callable[[Any, Any], Any]
 
@@ -72,7 +72,8 @@ def load_checkpoint(model: Any, checkpoint: str) -> float:
         if is_adapted and hasattr(model, "peft_config"):
             Adapter(path).load_into(model)
             return 1.0
-        if is_transformers_class(model) and (is_adapted or (path / "config.json").exists()):
+        is_whole = is_transformers_class(model) and base_of(model) is model
+        if is_whole and (is_adapted or (path / "config.json").exists()):
             saved = load_trained(
                 path, f"a {type(model).__name__}", (), type(model), dtype=model.dtype
             )

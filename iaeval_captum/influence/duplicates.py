@@ -12,8 +12,10 @@ import torch
 import xxhash
 from torch import Tensor
 
+from iaeval_captum.models.tokens import first_places
 
-def first_twins(matrix: Tensor, within: np.ndarray | None = None) -> np.ndarray:
+
+def first_copies(matrix: Tensor, within: np.ndarray | None = None) -> np.ndarray:
     """For each row, the lowest index of an equal row; with `within`, of an equal group too."""
     firsts = np.arange(len(matrix))
     if within is None:  # only rows that share a length can be equal
@@ -49,8 +51,7 @@ def merge_copies(keys: Sequence[Hashable], features: Tensor, logits: Tensor, noi
 
     A model that takes time as its first axis can have equal keys for different examples.
     """
-    seen: dict[Hashable, int] = {}
-    firsts = np.array([seen.setdefault(key, row) for row, key in enumerate(keys)])
+    firsts = first_places(keys)
     copies = np.flatnonzero(firsts != np.arange(len(firsts)))
     for start in range(0, len(copies), 8192):
         rows = copies[start : start + 8192]
@@ -70,8 +71,9 @@ class Rows:
         self._originals = torch.from_numpy(firsts[copies]).to(matrix.device)
 
     def dot(self, queries: Tensor) -> Tensor:
-        """`queries @ matrix.T`."""
-        return self.tied(queries @ self.matrix.T)
+        """`queries @ matrix.T`, in the higher of their precisions."""
+        dtype = torch.promote_types(queries.dtype, self.matrix.dtype)
+        return self.tied(queries.to(dtype) @ self.matrix.T.to(dtype))
 
     def tied(self, products: Tensor) -> Tensor:
         """Give the column of each copy the values of its original's, in place."""

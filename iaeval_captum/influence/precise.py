@@ -1,10 +1,13 @@
 """Running a caller's loss in float64, one term an example."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
+
+LossFunction = Callable[..., Tensor]
 
 
 def _binary_cross_entropy(logits: Tensor, targets: Tensor, **options: Any) -> Tensor:

@@ -6,8 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iaeval_captum.influence.batches import is_table, join_labels, read_batches
-from iaeval_captum.influence.signature import LABEL_KEYS, Signature, is_transformers_class
+from iaeval_captum.errors import InputError
+from iaeval_captum.influence.batches import (
+    LABEL_KEYS,
+    Signature,
+    is_table,
+    is_transformers_class,
+    join_labels,
+    read_batches,
+)
 from iaeval_captum.models.tokens import Tokens
 
 _TOKEN_KEYS = {"input_ids", "attention_mask", "token_type_ids"}
@@ -40,7 +47,10 @@ def _from_table(table: Any, names: list[str]) -> tuple[Tokens | None, Tensor | N
     if any(column.null_count for column in arrow.columns):
         return None, None  # reading by row names the gap
     columns = {key: pc.list_flatten(arrow[key]).to_numpy() for key in keys}
-    labels = np.array(arrow[label_keys[0]].to_pylist()) if label_keys else None
+    try:
+        labels = np.array(arrow[label_keys[0]].to_pylist()) if label_keys else None
+    except ValueError as error:
+        raise InputError(f"The rows of {label_keys[0]!r} differ in length.") from error
     if any(
         values is not None and values.dtype.kind not in "biuf"
         for values in (labels, *columns.values())
@@ -64,7 +74,7 @@ def read_tokens(data: Any, model: Any) -> tuple[Tokens, Tensor | None] | None:
             return tokens, labels
     parts, label_parts = [], []
     for batch in read_batches(data, model, 256):
-        inputs = dict(zip(names, batch.args, strict=False)) | batch.kwargs
+        inputs = batch.named(model)
         if "input_ids" not in inputs or not _TOKEN_KEYS.issuperset(inputs):
             return None
         if any(not isinstance(value, Tensor) or value.ndim != 2 for value in inputs.values()):

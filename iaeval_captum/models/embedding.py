@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from iaeval_captum.errors import loading
 from iaeval_captum.models.identity import identity, weights_hash
+from iaeval_captum.models.inference import mean_states
 from iaeval_captum.models.loading import quiet
-from iaeval_captum.models.pooling import mean_states
 from iaeval_captum.models.tokens import tokenize
 from iaeval_captum.outputs import digest
 from iaeval_captum.text.pieces import tokenizer_identity

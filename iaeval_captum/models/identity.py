@@ -1,5 +1,6 @@
 """Hashes of models and training sets, so that a result is reused only while it still holds."""
 
+import ctypes
 import os
 import pickle
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 import torch
 import xxhash
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.utils import data as torch_data
 
 _LIBRARIES = ("torch.nn.modules.", "transformers.", "peft.")
@@ -67,6 +69,27 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(inner)
 
 
+def _bytes(values: Tensor) -> Tensor:
+    flat = values.detach().reshape(-1)
+    is_dense = flat.stride() == (1,)
+    return (flat if is_dense else flat.clone(memory_format=torch.contiguous_format)).view(
+        torch.uint8
+    )
+
+
+def checksums(weights: list[Tensor]) -> Tensor:
+    """A number for each 16 KB of the weights, computed on their device.
+
+    It is the sum of their 32-bit words, each times a fixed random odd number, modulo 2⁶⁴. A GPU
+    thus sends the host a two-thousandth of a model, in one transfer.
+    """
+    factors = np.random.default_rng(0).integers(-(2**63), 2**63, 4096) | 1
+    on_device = torch.from_numpy(factors).to(weights[0].device)
+    pieces = (piece for weight in weights for piece in _bytes(weight).split(2**26))
+    words = (F.pad(piece, (0, -len(piece) % 16384)).view(torch.int32) for piece in pieces)
+    return torch.cat([(row.view(-1, 4096) * on_device).sum(1) for row in words])
+
+
 class _Hasher(pickle.Pickler):
     """Hashes nested values with pickle's fast walk. Nothing is stored, and nothing is loaded.
 
@@ -83,15 +106,17 @@ class _Hasher(pickle.Pickler):
         self.names_files = False
 
     def tensor(self, values: Tensor) -> str:
-        values = values.detach()
-        if values.layout != torch.strided:
-            values = values.to_sparse().coalesce()
+        """Hash a tensor's values, and return what else there is to it."""
+        if type(values) in (Tensor, nn.Parameter) and values.layout == torch.strided:
+            if values.is_cpu and values.is_contiguous() and values.nbytes:
+                # In place: a view as NumPy is slower, and stops the tensor from being resized.
+                self.hash.update((ctypes.c_char * values.nbytes).from_address(values.data_ptr()))
+                return f"{values.dtype}{values.shape}"
+        elif values.layout != torch.strided:
+            values = values.detach().to_sparse().coalesce()
             return self.tensor(values.indices()) + self.tensor(values.values())
-        flat = values.cpu().reshape(-1)
-        if flat.stride() != (1,):
-            flat = flat.clone(memory_format=torch.contiguous_format)
-        self.hash.update(flat.view(torch.uint8).numpy().data)
-        return f"{values.dtype}{values.device}{values.shape}"
+        self.hash.update(_bytes(values).cpu().numpy().data)
+        return f"{values.dtype}{values.shape}"
 
     def reducer_override(self, value: Any) -> Any:
         if value is list:
@@ -126,7 +151,7 @@ class _Hasher(pickle.Pickler):
         if isinstance(value, property | staticmethod | classmethod):
             return [getattr(value, "fget", None) or getattr(value, "__func__", None)]
         if isinstance(value, nn.Module):
-            return fingerprint(value) if _is_installed(type(value)) else weights_hash(value)
+            return weights_hash(value)
         home = type(value).__module__
         if home.startswith(("transformers.", "peft.")) and type(value).__name__.endswith("Config"):
             return _settings(value)
@@ -178,7 +203,15 @@ def weights_hash(model: nn.Module) -> str:
         for weight in (*module._parameters.values(), *module._buffers.values())
         if weight is not None
     }
-    hasher.dump([hasher.tensor(weight) for weight in weights.values()])
+    by_device: dict[torch.device, list[Tensor]] = {}
+    for weight in weights.values():
+        by_device.setdefault(weight.device, []).append(weight)
+    for device, group in by_device.items():
+        if device.type == "cpu":
+            hasher.dump([hasher.tensor(weight) for weight in group])
+        elif device.type != "meta":
+            hasher.tensor(checksums(group))
+            hasher.dump([str(device), *(f"{weight.dtype}{weight.shape}" for weight in group)])
     return hasher.hash.hexdigest()
 
 

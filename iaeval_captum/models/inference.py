@@ -1,20 +1,21 @@
-"""Running a classifier over many examples: each distinct one once, with no padding."""
+"""Running a model over many examples: each distinct one once, with no padding."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from iaeval_captum.errors import InputError
 from iaeval_captum.models import packed
-from iaeval_captum.models.anatomy import Anatomy, anatomy_of
+from iaeval_captum.models.anatomy import Anatomy, Body, anatomy_of, body_of
 from iaeval_captum.models.identity import fingerprint as fingerprint
 from iaeval_captum.models.identity import identity as identity
-from iaeval_captum.models.tokens import Tokens
+from iaeval_captum.models.loading import longest_input
+from iaeval_captum.models.tokens import Tokens, by_length, to_device
 from iaeval_captum.runtime.progress import Advance, ignore
 
 #: Makes room for so many rows like those of a batch's output.
@@ -36,9 +37,38 @@ def widen(values: Tensor) -> Tensor:
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
+def float64_device(device: torch.device) -> torch.device:
+    """`device`, or the CPU in place of Apple's MPS, which has no float64."""
+    return torch.device("cpu") if device.type == "mps" else device
+
+
 def float64(values: Tensor) -> Tensor:
-    """The same values in float64, which for Apple's MPS device means on the CPU."""
-    return (values.cpu() if values.device.type == "mps" else values).double()
+    """The same values in float64, on their own device if it has that type."""
+    return values.to(float64_device(values.device)).double()
+
+
+def check_tokens(model: Any, tokens: Tokens, name: Callable[[int], str]) -> None:
+    """Refuse examples that the model has no embeddings for. `name` says what a row is called."""
+    if not tokens.lengths.all():
+        raise InputError(f"{name(int(tokens.lengths.argmin()))} has no tokens.")
+    tables = [key for key, part in model.named_modules() if isinstance(part, nn.Embedding)]
+    has_positions = any(key.endswith(("position_embeddings", "wpe")) for key in tables)
+    row, limit = int(tokens.lengths.argmax()), longest_input(model)
+    if has_positions and tokens.lengths[row] > limit:
+        raise InputError(
+            f"{name(row)} has {tokens.lengths[row]} tokens, but the model takes {limit}. "
+            f"Tokenise with truncation=True and max_length={limit}."
+        )
+    for kind, values, size in (
+        ("token", tokens.ids, getattr(model.config, "vocab_size", 0)),
+        ("segment", tokens.types, getattr(model.config, "type_vocab_size", 0)),
+    ):
+        if values is not None and 0 < size <= values.max():
+            row = int(np.searchsorted(tokens.offsets, values.argmax(), "right")) - 1
+            raise InputError(
+                f"{name(row)} has {kind} id {values.max()}, but the model's ids end at "
+                f"{size - 1}. Use the model's own tokenizer."
+            )
 
 
 @contextmanager
@@ -86,39 +116,54 @@ def _in_memory(like: Tensor, rows: int) -> Tensor:
     return like.new_empty(rows, *like.shape[1:])
 
 
+def map_rows(
+    firsts: np.ndarray,
+    batches: Callable[[np.ndarray], Iterable[np.ndarray]],
+    run: Callable[[np.ndarray], Sequence[Tensor]],
+    advance: Advance = ignore,
+    allocate: Allocate | None = None,
+) -> list[Tensor]:
+    """`run`'s outputs for every row. A copy of an earlier row, by `firsts`, is not run again.
+
+    `batches` groups the distinct rows that it is given, by their places among them.
+    """
+    distinct, counts = np.unique(firsts, return_counts=True)
+    results: list[Tensor] = []
+    for batch in batches(distinct):
+        for part, outputs in halving(lambda places: run(distinct[places]), batch):
+            outputs = [widen(output) for output in outputs]
+            results = results or [(allocate or _in_memory)(like, len(firsts)) for like in outputs]
+            for result, output in zip(results, outputs, strict=True):
+                result[to_device(distinct[part], result.device)] = output.to(result.device)
+            advance(int(counts[part].sum()))
+    copies = np.flatnonzero(firsts != np.arange(len(firsts)))
+    for result in results:
+        result[copies] = result[firsts[copies]]
+    return results
+
+
 def map_examples(
     model: Any,
     tokens: Tokens,
     run: Callable[[Tokens], Sequence[Tensor]],
     is_packed: bool,
     advance: Advance = ignore,
-    allocate: Allocate = _in_memory,
+    allocate: Allocate | None = None,
 ) -> list[Tensor]:
     """Apply `run` to batches of distinct examples, and return its outputs in the given order.
 
     Unless `is_packed`, the examples of a batch are equally long, so none needs padding.
     """
-    firsts = tokens.first_copies()
-    rows, counts = np.unique(firsts, return_counts=True)
-    distinct = tokens.take(rows)
     budget = batch_budget(device_of(model))
     if getattr(model.config, "pad_token_id", None) is None and not is_packed:
         budget = 1  # decoders with no pad token refuse batches
-    results: list[Tensor] = []
-
-    def widened(batch: np.ndarray) -> list[Tensor]:
-        return [widen(output) for output in run(distinct.take(batch))]
-
-    batches = distinct.by_length(budget, same_length=not is_packed)
-    for batch, outputs in chain.from_iterable(halving(widened, batch) for batch in batches):
-        results = results or [allocate(output, len(tokens)) for output in outputs]
-        for result, output in zip(results, outputs, strict=True):
-            result[rows[batch]] = output.to(result.device)
-        advance(int(counts[batch].sum()))
-    copies = np.flatnonzero(firsts != np.arange(len(firsts)))
-    for result in results:
-        result[copies] = result[firsts[copies]]
-    return results
+    return map_rows(
+        tokens.first_copies(),
+        lambda rows: by_length(tokens.lengths[rows], budget, same_length=not is_packed),
+        lambda rows: run(tokens.take(rows)),
+        advance,
+        allocate,
+    )
 
 
 def logits(model: Any, tokens: Tokens, advance: Advance = ignore) -> Tensor:
@@ -136,3 +181,24 @@ def logits(model: Any, tokens: Tokens, advance: Advance = ignore) -> Tensor:
 def probabilities(model: Any, tokens: Tokens, advance: Advance = ignore) -> np.ndarray:
     """Class probabilities from a Hugging Face classifier, (examples, classes)."""
     return logits(model, tokens, advance).softmax(-1).cpu().numpy()
+
+
+def _packed_means(body: Body, tokens: Tokens) -> tuple[Tensor]:
+    embedded = packed.embed(body, tokens)
+    layout = packed.Layout(tokens.offsets, embedded)
+    states = widen(packed.encode(body, embedded, layout))
+    lengths = to_device(tokens.lengths, states.device)
+    return (torch.segment_reduce(states, "mean", lengths=lengths),)
+
+
+def _plain_means(model: Any, tokens: Tokens) -> tuple[Tensor]:
+    states = model(**tokens.padded(None, device_of(model)), return_dict=True).last_hidden_state
+    return (widen(states).mean(1),)
+
+
+def mean_states(model: Any, tokens: Tokens, advance: Advance = ignore) -> Tensor:
+    """The mean of each example's last hidden states, (examples, width), in float32 or better."""
+    body = body_of(model)
+    run = partial(_plain_means, model) if body is None else partial(_packed_means, body)
+    with evaluating(model):
+        return map_examples(model, tokens, run, body is not None, advance)[0]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import cached_file, logging
 
 from iaeval_captum.errors import InputError, loading
@@ -72,6 +73,14 @@ def _holds(source: str, file: str) -> bool:
     return cached_file(source, file, _raise_exceptions_for_missing_entries=False) is not None
 
 
+def _is_lowered_by_mistake(name: str, tokenizer: Any) -> bool:
+    """BERT's tokenizer lower-cases unless told not to, even if its vocabulary has capitals."""
+    if not getattr(tokenizer, "do_lower_case", 0) or "do_lower_case" in get_tokenizer_config(name):
+        return False
+    words = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
+    return any(word.isascii() and word.isalpha() and word.istitle() for word in words)
+
+
 def load_tokenizer(model: ModelLike) -> Any:
     """The tokenizer saved with a model. An adapter that has none takes its base's."""
     name = name_of(model)
@@ -81,6 +90,8 @@ def load_tokenizer(model: ModelLike) -> Any:
         if is_adapter(name) and not any(_holds(name, file) for file in _TOKENIZER_FILES):
             name = Adapter(name).base or name
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if _is_lowered_by_mistake(name, tokenizer):
+            tokenizer = type(tokenizer).from_pretrained(name, do_lower_case=False)
     # Without tokenizer files, transformers builds an empty one that reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{name} holds no tokenizer. Save the tokenizer beside the model.")
@@ -178,7 +189,7 @@ def load_model(source: str | PathLike[str], **options: Any) -> Any:
 
 def base_of(model: Any) -> Any:
     """The Hugging Face model inside a PEFT model, with the adapter's layers in it."""
-    return model.get_base_model() if type(model).__module__.startswith("peft.") else model
+    return model.get_base_model() if hasattr(type(model), "get_base_model") else model
 
 
 def longest_input(model: Any) -> int:

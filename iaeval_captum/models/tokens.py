@@ -1,6 +1,7 @@
 """Tokenised texts, stored end to end with no padding."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,6 +11,10 @@ import torch
 
 from iaeval_captum.runtime.cache import key_of
 from iaeval_captum.text.examples import Text
+
+# A tokenizer's own output is tens of times larger than its input, so it gets a piece at a time.
+_MOST_TEXTS, _MOST_CHARACTERS = 4096, 2**18
+_WORD_BREAK = re.compile("[ \n\u3002\uff0c]")  # with the Chinese full stop and comma
 
 
 @dataclass(frozen=True)
@@ -73,20 +78,11 @@ class Tokens:
 
     def first_copies(self) -> np.ndarray:
         """For each example, the lowest index that has the same content."""
-        seen: dict[bytes, int] = {}
-        return np.array([seen.setdefault(self.key(row), row) for row in range(len(self))], int)
+        return first_places(map(self.key, range(len(self))))
 
     def by_length(self, budget: int, same_length: bool = False) -> Iterator[np.ndarray]:
         """Batches of rows of about `budget` tokens, longest examples first."""
-        order = np.argsort(-self.lengths, kind="stable")
-        lengths = self.lengths[order]
-        start = 0
-        while start < len(order):
-            stop = start + max(1, budget // max(1, lengths[start]))
-            if same_length:
-                stop = start + (lengths[start:stop] == lengths[start]).sum()
-            yield order[start:stop]
-            start = stop
+        return by_length(self.lengths, budget, same_length)
 
     def padded(
         self, pad_id: int | None, device: torch.device, left: bool = False
@@ -98,7 +94,7 @@ class Tokens:
         def spread(values: np.ndarray | int, fill: int) -> torch.Tensor:
             table = np.full(mask.shape, fill, np.int64)
             table[mask] = values
-            return torch.from_numpy(table).to(device)
+            return to_device(table, device)
 
         inputs = {"input_ids": spread(self.ids, pad_id or 0), "attention_mask": spread(1, 0)}
         if self.types is not None:
@@ -111,14 +107,103 @@ def _offsets(lengths: Any) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts)])
 
 
+def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A tensor on `device`. The copy does not wait for the work that a GPU still has to do."""
+    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
+
+
+def first_places(keys: Iterable[Hashable]) -> np.ndarray:
+    """For each key, the place where it first occurs."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(key, place) for place, key in enumerate(keys)], int)
+
+
+def by_length(lengths: np.ndarray, budget: int, same_length: bool = False) -> Iterator[np.ndarray]:
+    """Batches of rows of about `budget` tokens, longest examples first."""
+    order = np.argsort(-lengths, kind="stable")
+    lengths = lengths[order]
+    start = 0
+    while start < len(order):
+        stop = start + max(1, budget // max(1, lengths[start]))
+        if same_length:
+            stop = start + (lengths[start:stop] == lengths[start]).sum()
+        yield order[start:stop]
+        start = stop
+
+
+def _count(tokenizer: Any, text: str) -> int:
+    return len(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+
+def _kept_words(tokenizer: Any, text: str, wanted: int) -> tuple[str, int]:
+    """Whole words from the end of `text` that truncation keeps, and their number of tokens.
+
+    They have at least `wanted` tokens, unless they are all of the text.
+    """
+    step = -1 if tokenizer.truncation_side == "left" else 1
+    ordered, size = text[::step], 6 * wanted
+    while True:
+        found = _WORD_BREAK.search(ordered, size)
+        part = ordered[: found.start()][::step] if found else text
+        count = _count(tokenizer, part)
+        if count >= wanted or not found:
+            return part, count
+        size *= 2
+
+
+def _shortened(tokenizer: Any, parts: Text, max_length: int) -> Text:
+    """A text or pair that gives the same `max_length` tokens, without most of what is cut."""
+    wanted = max_length + 16  # the tokens beside a cut may differ from those of the whole text
+    kept, counts = map(list, zip(*(_kept_words(tokenizer, p, wanted) for p in parts), strict=True))
+    if len(parts) == 2:
+        # Truncation gives an odd token to the longer text of a pair, so that must stay longer.
+        is_cut = [len(short) < len(part) for short, part in zip(kept, parts, strict=True)]
+        if all(is_cut):
+            longer = int(_count(tokenizer, parts[1]) >= _count(tokenizer, parts[0]))
+        else:
+            longer = int(is_cut[1])
+        if counts[longer] <= counts[1 - longer]:
+            kept[longer] = _kept_words(tokenizer, parts[longer], counts[1 - longer] + 1)[0]
+    return tuple(kept)
+
+
+def _pieces(tokenizer: Any, texts: Sequence[Text], max_length: int) -> Iterator[list[Text]]:
+    piece: list[Text] = []
+    size, long = 0, 32 * (max_length + 16)
+    for parts in texts:
+        length = len(parts[0]) + (len(parts[1]) if len(parts) > 1 else 0)
+        if length > long:
+            parts = _shortened(tokenizer, parts, max_length)
+            length = sum(map(len, parts))
+        piece.append(parts)
+        size += length
+        if len(piece) == _MOST_TEXTS or size >= _MOST_CHARACTERS:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
+
+
 def tokenize(tokenizer: Any, texts: Sequence[Text], max_length: int) -> Tokens:
     """Tokenise single texts or pairs, cut to `max_length` tokens."""
     parts = []
-    # A tokenizer's own output is tens of times larger than the ids, so take it in pieces.
-    for start in range(0, len(texts), 4096):
-        columns = map(list, zip(*texts[start : start + 4096], strict=True))
+    for piece in _pieces(tokenizer, texts, max_length):
+        columns = map(list, zip(*piece, strict=True))
         encoded = tokenizer(
             *columns, truncation=True, max_length=max_length, return_attention_mask=False
         )
         parts.append(Tokens.from_rows(encoded["input_ids"], encoded.get("token_type_ids")))
     return Tokens.join(parts)
+
+
+def were_cut(
+    tokenizer: Any, texts: Sequence[Text], max_length: int, lengths: np.ndarray | None = None
+) -> np.ndarray:
+    """For each text, whether `tokenize` cuts it.
+
+    Given the `lengths` that it gave, only the texts that fill the limit are read again.
+    """
+    cut = np.ones(len(texts), bool) if lengths is None else np.asarray(lengths) >= max_length
+    if full := [texts[row] for row in np.flatnonzero(cut)]:
+        cut[cut] = tokenize(tokenizer, full, max_length + 1).lengths > max_length
+    return cut

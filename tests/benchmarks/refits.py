@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch.nn import functional as F
 
+from iaeval_captum.influence.last_layer.activations import Activations
 from iaeval_captum.influence.last_layer.refit import refit
-from iaeval_captum.influence.last_layer.store import Activations
 
 L2 = 0.003
 STEPS = 100  # dattri allows 3,000 by default, so the ratio is a lower bound

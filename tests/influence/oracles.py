@@ -11,9 +11,16 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
-from iaeval_captum import FeatureSimilarity, GradientSimilarity, RepresenterPointSelection
+from iaeval_captum import (
+    FeatureSimilarity,
+    GradientSimilarity,
+    InfluenceFunction,
+    RepresenterPointSelection,
+)
+from iaeval_captum.influence.last_layer.methods import LastLayerTracIn
 
 METHODS = [FeatureSimilarity, GradientSimilarity, RepresenterPointSelection]
+ALL_METHODS = [*METHODS, LastLayerTracIn, InfluenceFunction]
 
 
 def mlp(classes=3, seed=0, bias=True):

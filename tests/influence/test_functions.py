@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
 from iaeval_captum import InputError, plugins
-from iaeval_captum.influence import FeatureStore, InfluenceFunction, TracIn, base
+from iaeval_captum.influence import FeatureStore, InfluenceFunction, base
 from iaeval_captum.influence.last_layer import hessian
+from iaeval_captum.influence.last_layer.methods import LastLayerTracIn
 
 
 def dense(model, train, test, damping=0.001, relatif=False, loss_fn=F.cross_entropy):
@@ -68,7 +69,7 @@ def test_a_transformer_matches_by_registered_name_and_in_small_pieces(monkeypatc
     method = plugins.influence_method("if", model, store, damping=0.1, relatif=True)
     assert_matches(method.influence(test), dense(model, train, test, 0.1, "l"))
     products = autograd(model, test)[2] @ autograd(model, train)[2].T
-    assert_matches(plugins.influence_method("tracin", model, store).influence(test), products)
+    assert_matches(LastLayerTracIn(model, store).influence(test), products)
 
 
 @pytest.mark.parametrize("outputs", [1, 3])
@@ -110,7 +111,7 @@ def test_a_confident_prediction_keeps_its_gradient():
     model[3].bias.data[0] += 45
     test = inputs, torch.zeros_like(labels)
     test_side, train_side = (autograd(model, d, exact_cross_entropy)[2] for d in (test, train))
-    assert_matches(TracIn(model, train).influence(test), test_side @ train_side.T)
+    assert_matches(LastLayerTracIn(model, train).influence(test), test_side @ train_side.T)
 
 
 @pytest.mark.parametrize("bias", [True, False])
@@ -124,7 +125,7 @@ def test_tracin_matches_tracincp(tmp_path, bias):
         return 0.3 if path.endswith("1.pt") else 0.1
 
     arguments = model, train, str(tmp_path), load, ["3"], nn.CrossEntropyLoss(reduction="none"), 8
-    ours, captum = TracIn(*arguments), TracInCP(*arguments)
+    ours, captum = LastLayerTracIn(*arguments), TracInCP(*arguments)
     assert_matches(ours.influence(test), captum.influence(test))
     assert_matches(ours.self_influence(), captum.self_influence())
     assert torch.equal(ours.influence(test, k=5).indices, captum.influence(test, k=5).indices)
@@ -156,3 +157,26 @@ def test_a_gpu_matches_the_dense_hessian():
     model, train, test = problem()
     expected = dense(model, train, test, relatif="l")
     assert_matches(InfluenceFunction(model.cuda(), train, relatif=True).influence(test), expected)
+
+
+@pytest.mark.parametrize("method", [LastLayerTracIn, InfluenceFunction])
+@pytest.mark.parametrize("gap", [60, 150])
+def test_confident_predictions_rank_in_the_float64_order(method, gap):
+    model, train, (inputs, labels) = problem()
+    model[3].bias.data[0] += gap
+    train.tensors[1].zero_()
+    test = inputs, torch.zeros_like(labels)
+    test_side, train_side = (autograd(model, d, exact_cross_entropy)[2] for d in (test, train))
+    scale = 1 if method is LastLayerTracIn else 1000  # the Hessian is all damping
+    expected, scorer = scale * test_side @ train_side.T, method(model, train)
+    order = expected.argsort(dim=1, descending=True)
+    assert torch.equal(scorer.influence(test).argsort(dim=1, descending=True), order)
+    assert torch.equal(scorer.influence(test, k=3).indices, order[:, :3])
+    vectors = scorer.compute_intermediate_quantities
+    for actual, wanted in [
+        (scorer.influence(test), expected),
+        (scorer.influence(test, aggregate=True), expected.sum(0, keepdim=True)),
+        (scorer.self_influence(), scale * train_side.square().sum(1)),
+        (vectors(test) @ vectors(train).T, expected),
+    ]:
+        torch.testing.assert_close(actual, wanted, rtol=1e-3, atol=0)

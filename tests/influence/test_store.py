@@ -101,3 +101,30 @@ def test_a_store_belongs_to_one_model_and_layer():
         FeatureSimilarity(mlp(), FeatureStore(model, train))
     with pytest.raises(InputError, match="give final_fc_layer to the store"):
         FeatureSimilarity(model, FeatureStore(model, train, "3"), final_fc_layer="0")
+
+
+class SmallMemory(TorchFunctionMode):
+    """Fails as a full GPU does, when a linear layer gets more than so many rows."""
+
+    def __init__(self, rows):
+        super().__init__()
+        self.rows, self.failures = rows, 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        if func is F.linear and args[0].shape[:-1].numel() > self.rows:
+            self.failures += 1
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("family", ["plain", "bert", "electra"])
+def test_running_out_of_memory_halves_the_batch(family):
+    model, train = (
+        problem()[:2] if family == "plain" else (random_classifier(family, 3), sentences(20))
+    )
+    expected = GradientSimilarity(model, train).influence(train)
+    with SmallMemory(9) as memory:
+        assert_close(GradientSimilarity(model, train).influence(train), expected)
+    assert memory.failures
+    with SmallMemory(0), pytest.raises(torch.OutOfMemoryError):
+        GradientSimilarity(model, train).influence(train)

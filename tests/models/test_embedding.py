@@ -29,7 +29,7 @@ def test_a_model_with_a_prompt_runs_as_it_is():
 
 
 def test_a_missing_encoder_is_named(tmp_path):
-    with pytest.raises(InputError, match="--encoder"):
+    with pytest.raises(InputError, match="encoder="):
         Embedder(tmp_path / "nothing", CPU)
 
 
@@ -42,5 +42,5 @@ def test_english_and_chinese_are_recognised(text, language):
 
 @pytest.mark.parametrize("text", ["Der Film war sehr gut", "この映画は大変面白い作品", "123"])
 def test_other_languages_must_be_named(text):
-    with pytest.raises(InputError, match="--language"):
+    with pytest.raises(InputError, match="language="):
         guess_language([(text,)])

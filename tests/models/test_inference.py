@@ -9,8 +9,7 @@ from torch import nn
 from iaeval_captum.models import inference
 from iaeval_captum.models.anatomy import anatomy_of, body_of
 from iaeval_captum.models.identity import fingerprint
-from iaeval_captum.models.inference import evaluating, logits, probabilities
-from iaeval_captum.models.pooling import mean_states
+from iaeval_captum.models.inference import evaluating, logits, mean_states, probabilities
 from iaeval_captum.models.tokens import Tokens
 
 PACKED = ["bert", "roberta", "xlm-roberta", "distilbert"]

@@ -83,3 +83,17 @@ def test_a_table_is_not_read_as_its_column_names():
     assert as_texts(table["text"], "texts") == [("a",), ("b",)]
     with pytest.raises(InputError, match="not a DataFrame"):
         as_texts(table, "texts")
+
+
+@pytest.mark.parametrize(
+    ("capital", "stated", "expected"),
+    [("Good", None, ["Good"]), ("Good", True, ["good"]), ("[unused1]", None, ["good"])],
+)
+def test_a_cased_vocabulary_is_lowered_only_if_its_folder_says_so(
+    tmp_path, capital, stated, expected
+):
+    random_classifier().config.save_pretrained(tmp_path)
+    (tmp_path / "vocab.txt").write_text(f"[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\ngood\n{capital}\n")
+    if stated:
+        (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    assert load_tokenizer(tmp_path).tokenize("Good") == expected

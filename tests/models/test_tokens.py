@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_models import word_tokenizer
+from small_models import WORDS, word_tokenizer
 
-from iaeval_captum.models.tokens import Tokens, tokenize
+from iaeval_captum.models.tokens import Tokens, tokenize, were_cut
 
 # A row is a list of (id, segment). Few values, so that rows repeat.
 tables = st.lists(
@@ -75,3 +75,36 @@ def test_tokenize_matches_the_tokenizer_across_pieces(parts):
     expected = tokenizer(*columns, truncation=True, max_length=8, padding=True, return_tensors="pt")
     actual = tokenize(tokenizer, texts, 8).padded(0, torch.device("cpu"))
     torch.testing.assert_close(actual, dict(expected))
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.sampled_from([1, 3, 30, 31, 400, 401, 900]), min_size=1, max_size=2),
+    st.sampled_from([" ", ",", "\n", " " * 30]),
+    st.integers(7, 10),
+    st.sampled_from(["left", "right"]),
+)
+def test_long_texts_give_the_tokenizers_own_tokens(counts, space, limit, side):
+    tokenizer, random = word_tokenizer(truncation_side=side), np.random.default_rng(0)
+    text = tuple(space.join(random.choice(WORDS, count)) for count in counts)
+    tokens = tokenize(tokenizer, [text], limit)
+    assert tokens.ids.tolist() == tokenizer(*text, truncation=True, max_length=limit).input_ids
+    expected = [len(tokenizer(*text).input_ids) > limit]
+    assert were_cut(tokenizer, [text], limit).tolist() == expected
+    assert were_cut(tokenizer, [text], limit, tokens.lengths).tolist() == expected
+
+
+@pytest.mark.parametrize(("word", "most"), [("good film ", 200_000), ("好看", 320_000)])
+def test_the_tokenizer_never_holds_much_of_very_long_texts(word, most):
+    sizes = []
+
+    class Watched(type(word_tokenizer())):
+        def __call__(self, texts, **options):
+            sizes.append(sum(map(len, texts)))
+            return super().__call__(texts, **options)
+
+    count = 200 if word.isascii() else 8
+    texts = [(word * (50_000 // len(word)),)] * count
+    tokens = tokenize(Watched(vocab=word_tokenizer().get_vocab()), texts, 128)
+    assert tokens.lengths.tolist() == [128] * count
+    assert max(sizes) < most

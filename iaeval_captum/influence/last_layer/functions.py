@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.duplicates import Rows, first_twins
-from iaeval_captum.influence.last_layer.base import Term
+from iaeval_captum.influence.duplicates import Rows, first_copies
+from iaeval_captum.influence.last_layer.activations import Activations
+from iaeval_captum.influence.last_layer.base import Term, narrowed
 from iaeval_captum.influence.last_layer.hessian import Hessian, check_size, in_pieces
 from iaeval_captum.influence.last_layer.losses import Loss
 from iaeval_captum.influence.last_layer.methods import LastLayerTracIn, divide
-from iaeval_captum.influence.last_layer.store import Activations
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,12 @@ class _SolvedTerm(Term):
     """Its test features are `H⁻¹ g`, (tests, directions, width), which is no outer product."""
 
     train: Activations
+    dtype: torch.dtype
 
     def scores(self, rows: slice) -> Tensor:
         solved = self.test_features[rows]
         parts = [
-            (solved @ features.T * errors.T).sum(1).to(self.train.features)
+            (solved @ features.T * errors.T).sum(1).to(self.dtype)
             for features, errors in in_pieces(self.train, self.coefficients.matrix)
         ]
         return self.coefficients.tied(torch.cat(parts, dim=1))
@@ -44,6 +45,8 @@ class InfluenceFunction(LastLayerTracIn):
             `True`), or on the weights (`"theta"`).
     """
 
+    _per_token = ()
+
     def __init__(
         self, *args: Any, damping: float = 0.001, relatif: bool | str = False, **kwargs: Any
     ) -> None:
@@ -57,7 +60,7 @@ class InfluenceFunction(LastLayerTracIn):
             raise InputError(f"damping must be above 0, not {self.damping!r}.")
         if self.relatif not in (None, False, True, "l", "theta"):
             raise InputError(f"relatif must be true, false, 'l' or 'theta', not {self.relatif!r}.")
-        return self.loss_fn, self.damping, self.relatif
+        return super()._settings(), self.damping, self.relatif
 
     def _hessian(self, checkpoint: Any, show_progress: bool = False) -> Hessian:
         train = self._activations(None, checkpoint, show_progress)
@@ -89,10 +92,15 @@ class InfluenceFunction(LastLayerTracIn):
         if train not in self._prepared or self._prepared[train][0] != self._settings():
             matrix = self._train_coefficients(train, checkpoint) @ hessian.basis
             plain = super()._train_coefficients(train, checkpoint).contiguous()
-            self._prepared[train] = self._settings(), Rows(matrix, first_twins(plain, train.twins))
+            self._prepared[train] = (
+                self._settings(),
+                Rows(matrix, first_copies(plain, train.firsts)),
+            )
         solved = torch.cat([hessian.solved(part) for part in hessian.whitened(test, errors)])
         solved = solved.unflatten(1, (hessian.basis.shape[1], -1))
-        return _SolvedTerm(solved, self._prepared[train][1], train)
+        rows = self._prepared[train][1]
+        sizes = torch.cat([errors.abs().amax(1), rows.matrix.abs().amax(1)])
+        return _SolvedTerm(solved, rows, train, narrowed(sizes, train.features).dtype)
 
     def _own_scores(self, examples: Activations, checkpoint: Any, rate: float) -> Tensor:
         errors = super()._train_coefficients(examples, checkpoint)
@@ -100,7 +108,7 @@ class InfluenceFunction(LastLayerTracIn):
         squares = torch.cat([piece.square().sum(1) for piece in pieces])
         scaled = self._train_coefficients(examples, checkpoint)
         factors = divide(scaled.abs().amax(1), errors.abs().amax(1))
-        return (rate * factors * squares).to(examples.features)
+        return narrowed(rate * factors * squares, examples.features, 1e-30)
 
     def _vectors(
         self, examples: Activations, checkpoint: Any, coefficients: Tensor, aggregate: bool
@@ -108,4 +116,5 @@ class InfluenceFunction(LastLayerTracIn):
         pieces = self._hessian(checkpoint).whitened(examples, coefficients)
         if aggregate:
             pieces = iter([torch.stack([p.sum(0) for p in pieces]).sum(0, keepdim=True)])
-        return torch.cat([piece.to(examples.features) for piece in pieces])
+        dtype = narrowed(coefficients, examples.features).dtype
+        return torch.cat([piece.to(dtype) for piece in pieces])

@@ -8,9 +8,9 @@ from scipy.linalg import helmert
 from torch import Tensor
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.influence.last_layer.activations import Activations
 from iaeval_captum.influence.last_layer.losses import Loss
 from iaeval_captum.influence.last_layer.refit import pieces_of, with_bias
-from iaeval_captum.influence.last_layer.store import Activations
 
 #: The matrix and its factor then take 4.3 GB.
 MOST_PARAMETERS = 2**14
@@ -21,7 +21,7 @@ def check_size(examples: Activations) -> None:
     if classes * width > MOST_PARAMETERS:
         raise InputError(
             f"Exact influence functions take a last layer of up to {MOST_PARAMETERS:,} "
-            f"parameters, and this one has {classes * width:,}. Use tracin, gs or rps."
+            f"parameters, and this one has {classes * width:,}. Use kernel, tracin, gs or rps."
         )
 
 

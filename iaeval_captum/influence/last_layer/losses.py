@@ -8,11 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.last_layer.labels import checked_labels
-from iaeval_captum.influence.last_layer.store import Activations
-from iaeval_captum.influence.precise import Precise
-
-LossFunction = Callable[..., Tensor]
+from iaeval_captum.influence.last_layer.activations import Activations
+from iaeval_captum.influence.precise import LossFunction, Precise
 
 # A logit gap at which a loss has all but saturated, and float64 still tells `p` from 1.
 _CONFIDENT = 20.0
@@ -26,10 +23,24 @@ def is_cross_entropy(loss_fn: LossFunction | None) -> bool:
 
 def is_binary(loss_fn: LossFunction | None, examples: Activations, role: str) -> bool:
     """Whether a lone logit decides between two classes: then label 1 never pulls it down."""
-    ones = torch.ones_like(checked_labels(examples.labels, 1, role))
+    ones = torch.ones_like(examples.checked_labels(role))
     loss = Loss(loss_fn, replace(examples, labels=ones), role)
     confident = torch.full_like(examples.logits, _CONFIDENT, dtype=torch.float64)
     return bool((loss.gradient(confident) <= 0).all())
+
+
+def _own_loss(examples: Activations, role: str) -> LossFunction:
+    """The loss that the model was trained with."""
+    task = examples.task
+    if task is None:
+        return F.cross_entropy
+    if role == "test" and task.data == "number":
+        logits, noise = examples.logits.double(), examples.noise
+        labels = examples.checked_labels(role).reshape(logits.shape)
+        if (labels.isnan() | torch.isclose(labels, logits, noise, noise)).all():
+            # Labelled with its own predictions, a regressor has no loss. Explain the output.
+            return lambda logits, labels: -task.outputs(logits, labels)
+    return task.losses
 
 
 class Loss:
@@ -37,13 +48,15 @@ class Loss:
 
     def __init__(self, loss_fn: LossFunction | None, examples: Activations, role: str) -> None:
         classes = examples.logits.shape[1]
-        if is_cross_entropy(loss_fn) and classes == 1:
+        self._loss_fn = _own_loss(examples, role) if loss_fn is None else loss_fn
+        if is_cross_entropy(self._loss_fn) and classes == 1:
             raise InputError(
                 "Cross-entropy needs two logits or more. For one logit, pass loss_fn, such as "
                 "torch.nn.BCEWithLogitsLoss()."
             )
-        self._loss_fn = F.cross_entropy if loss_fn is None else loss_fn
-        self._labels = checked_labels(examples.labels, classes, role)
+        if loss_fn is not None:  # the caller's loss decides what a label may be
+            examples = replace(examples, task=None)
+        self._labels = examples.checked_labels(role)
         self._tail, self._flat = examples.tail, examples.flat
         self._logits = examples.logits.double()
         self._mild = self._logits.tanh() / 4  # logits at which no usual loss is flat

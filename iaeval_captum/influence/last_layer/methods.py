@@ -11,17 +11,17 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.influence.last_layer.activations import Activations, checked_labels
 from iaeval_captum.influence.last_layer.base import LastLayerInfluence
-from iaeval_captum.influence.last_layer.labels import checked_labels
 from iaeval_captum.influence.last_layer.losses import (
     Loss,
-    LossFunction,
     is_binary,
     is_cross_entropy,
     value_and_gradient,
 )
 from iaeval_captum.influence.last_layer.refit import logits_of, refit
-from iaeval_captum.influence.last_layer.store import Activations
+from iaeval_captum.influence.precise import LossFunction
+from iaeval_captum.models.tasks import Task
 
 
 def divide(values: Tensor | float, lengths: Tensor) -> Tensor:
@@ -29,9 +29,17 @@ def divide(values: Tensor | float, lengths: Tensor) -> Tensor:
     return torch.where(lengths > 0, values / lengths, 0)
 
 
-class FeatureSimilarity(LastLayerInfluence):
-    """FS: the cosine between the last layer's inputs. It uses neither labels nor a loss."""
+def _errors(examples: Activations, loss_fn: LossFunction | None, role: str) -> Tensor:
+    return Loss(loss_fn, examples, role).errors() if examples.scales is None else examples.scales
 
+
+class FeatureSimilarity(LastLayerInfluence):
+    """FS: the cosine between the last layer's inputs. It uses no loss.
+
+    For a tagger or a generator, it takes their mean over the positions that have a label.
+    """
+
+    _per_token = ("tags", "completion", "translation", "record")
     _uses_bias = False
     _uses_training_labels = False
 
@@ -45,6 +53,8 @@ class FeatureSimilarity(LastLayerInfluence):
 class GradientSimilarity(LastLayerInfluence):
     """GS: the cosine between the loss gradients of the last layer's weight and bias."""
 
+    _per_token: tuple[str, ...] = ("tags",)
+
     def _train_coefficients(self, examples: Activations, checkpoint: Any) -> Tensor:
         return self._directions(examples, self.loss_fn, "training")
 
@@ -53,6 +63,8 @@ class GradientSimilarity(LastLayerInfluence):
 
     @staticmethod
     def _directions(examples: Activations, loss_fn: LossFunction | None, role: str) -> Tensor:
+        if examples.scales is not None:
+            return divide(1.0, examples.norms[:, None])
         errors = Loss(loss_fn, examples, role).directions()
         errors = divide(errors, errors.abs().amax(1, keepdim=True))  # or squares would underflow
         lengths = (examples.norms.double().square() + examples.bias).sqrt()[:, None]
@@ -62,11 +74,13 @@ class GradientSimilarity(LastLayerInfluence):
 class LastLayerTracIn(LastLayerInfluence):
     """The dot product of the loss gradients of the last layer's weight and bias."""
 
+    _per_token: tuple[str, ...] = ("tags",)
+
     def _train_coefficients(self, examples: Activations, checkpoint: Any) -> Tensor:
-        return Loss(self.loss_fn, examples, "training").errors()
+        return _errors(examples, self.loss_fn, "training")
 
     def _test_coefficients(self, examples: Activations) -> Tensor:
-        return Loss(self.test_loss_fn, examples, "test").errors()
+        return _errors(examples, self.test_loss_fn, "test")
 
 
 TracIn = LastLayerTracIn
@@ -80,7 +94,7 @@ class RepresenterPointSelection(LastLayerInfluence):
     Args:
         l2: λ, the weight of the penalty `λ‖W‖²` in the refit.
         targets: What the last layer is refitted to: the `"model"`'s probabilities, or the
-            `"labels"`. The default is `"model"`, unless `loss_fn` is not plain cross-entropy.
+            `"labels"`. The default is `"model"`, unless the loss is not plain cross-entropy.
     """
 
     def __init__(
@@ -88,9 +102,13 @@ class RepresenterPointSelection(LastLayerInfluence):
     ) -> None:
         super().__init__(*args, **kwargs)
         self.l2 = l2
-        self.targets = targets or ("model" if is_cross_entropy(self.loss_fn) else "labels")
+        self.targets = targets or ("model" if self._has_cross_entropy() else "labels")
         self._fits: WeakKeyDictionary[Activations, tuple[Any, Tensor]] = WeakKeyDictionary()
         self._settings()
+
+    def _has_cross_entropy(self) -> bool:
+        task = self.store.find_task() if self.loss_fn is None else None
+        return is_cross_entropy(self.loss_fn) and (task is None or type(task).losses is Task.losses)
 
     @property
     def _uses_training_labels(self) -> bool:  # type: ignore[override]
@@ -101,12 +119,13 @@ class RepresenterPointSelection(LastLayerInfluence):
             raise InputError(f"l2 must be above 0, not {self.l2}.")
         if self.targets not in ("model", "labels"):
             raise InputError(f"targets must be 'model' or 'labels', not {self.targets!r}.")
-        if self.targets == "model" and not is_cross_entropy(self.loss_fn):
+        if self.targets == "model" and not self._has_cross_entropy():
             raise InputError("targets='model' needs plain cross-entropy; use targets='labels'.")
-        return self.loss_fn, self.l2, self.targets
+        return super()._settings(), self.l2, self.targets
 
     def _loss(self, examples: Activations) -> Callable[[Tensor], Tensor]:
-        if self.targets == "labels" or examples.logits.shape[1] == 1:
+        has_own_loss = self.loss_fn is None and examples.task is not None
+        if self.targets == "labels" or has_own_loss or examples.logits.shape[1] == 1:
             return Loss(self.loss_fn, examples, "training")
         # Classes go first, where softmax over a few of them is several times faster.
         targets = examples.logits.double().T.softmax(0)
@@ -124,7 +143,11 @@ class RepresenterPointSelection(LastLayerInfluence):
 
     def _test_coefficients(self, examples: Activations) -> Tensor:
         classes = examples.logits.shape[1]
-        labels = checked_labels(examples.labels, classes, "test").reshape(len(examples), -1)
+        task = examples.task if self.loss_fn is None else None
+        labels = checked_labels(examples.labels, classes, "test", task).reshape(len(examples), -1)
+        if task is not None and task.data in ("labels", "number"):
+            logits = examples.logits.double()
+            return value_and_gradient(lambda z: task.outputs(z, labels).sum(), logits)[1]
         if not labels.is_floating_point():
             return F.one_hot(labels[:, 0], classes).double()
         if classes > 1:

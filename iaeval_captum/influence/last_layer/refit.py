@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.influence.last_layer.activations import Activations
 from iaeval_captum.influence.last_layer.losses import value_and_gradient
-from iaeval_captum.influence.last_layer.store import Activations
 
 # The distance between W and the sum of its representers, relative to W.
 _AIM, _ACCEPT = 1e-6, 1e-4
