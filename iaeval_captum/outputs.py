@@ -212,15 +212,15 @@ def write_results(folder: Path, results: dict[str, Any]) -> None:
 
 
 def read_results(path: str | PathLike[str], kind: str, version: int) -> dict[str, Any]:
-    """A `results.json`, or the one in a folder, whose `format` and `version` are these."""
+    """A `results.json`, or the one in a folder, of this `format` and at most this `version`."""
     file = Path(path) / RESULTS if Path(path).is_dir() else Path(path)
     with loading(str(file)):
         results = json.loads(file.read_bytes())
     if not isinstance(results, dict) or results.get("format") != kind:
         raise InputError(f"{file} is not an {kind} file.")
-    if results.get("version") != version:
+    if results.get("version") not in range(1, version + 1):
         raise InputError(
-            f"{file} has format version {results.get('version')}, and this release reads version "
-            f"{version}. Upgrade iaeval-captum."
+            f"{file} has format version {results.get('version')}, and this release reads up to "
+            f"version {version}. Upgrade iaeval-captum."
         )
     return results
