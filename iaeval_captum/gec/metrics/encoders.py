@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from iaeval_captum.errors import InputError, check_count
-from iaeval_captum.gec.metrics.loading import load_whole
+from iaeval_captum.gec.metrics.neural import load_whole
 from iaeval_captum.models.identity import identity
 from iaeval_captum.models.inference import logits
 from iaeval_captum.models.loading import load_tokenizer, longest_input

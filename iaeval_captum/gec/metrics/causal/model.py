@@ -14,7 +14,7 @@ from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.causal.attention import tree_reach, tree_states
 from iaeval_captum.gec.metrics.causal.layers import Product, Vocabulary, speed_up
 from iaeval_captum.gec.metrics.causal.tree import prefix_trees
-from iaeval_captum.gec.metrics.loading import load_whole
+from iaeval_captum.gec.metrics.neural import load_whole
 from iaeval_captum.models.identity import fingerprint, identity, weights_hash
 from iaeval_captum.models.inference import widen
 from iaeval_captum.models.loading import longest_input
