@@ -15,6 +15,16 @@ from iaeval_captum.modules.keywords import COLUMNS, options_of
 
 Form = dict[str, Column]
 
+_IAEVAL = """\
+@inproceedings{gu2023iaeval,
+  title = {{IAEval}: A Comprehensive Evaluation of Instance Attribution on Natural Language
+           Understanding},
+  author = {Gu, Peijian and Shen, Yaozong and Wang, Lijie and Wang, Quan and Wu, Hua and
+            Mao, Zhendong},
+  booktitle = {Findings of the Association for Computational Linguistics: EMNLP 2023},
+  year = {2023}
+}"""
+
 _LOADING = inspect.signature(evaluate.EvaluationModule).parameters
 
 
@@ -31,16 +41,15 @@ class CheckedModule(evaluate.Metric, ABC):
 
     #: The sets of columns, the simplest first.
     forms: ClassVar[list[Form]]
-    paper: ClassVar[str]
+    paper: ClassVar[str] = _IAEVAL
 
     def __init__(self, config_name: str | None = None, **given: Any) -> None:
         self._forms = self.forms
         if config_name not in (None, "default"):
-            self._forms = [form for form in self.forms if "scores" in form]
+            self._forms = [form for form in self.forms if {"scores", "texts"} <= form.keys()]
             if config_name != "scores" or not self._forms:
                 raise InputError(
-                    f"There is no configuration {config_name!r}. The four requirements have "
-                    "'scores'."
+                    f"There is no configuration {config_name!r}. The requirements have 'scores'."
                 )
         super().__init__(config_name, **{key: given[key] for key in given.keys() & _LOADING})
         own = {key: value for key, value in given.items() if key == "seed" or key not in _LOADING}

@@ -9,7 +9,7 @@ import numpy as np
 from datasets import List, Value
 
 from iaeval_captum.errors import InputError, as_list
-from iaeval_captum.measures.arrays import class_numbers, distributions, numbers
+from iaeval_captum.measures.arrays import class_numbers, distributions, numbers, plain
 from iaeval_captum.text.examples import Text, as_texts
 
 
@@ -61,10 +61,21 @@ def _predicted(values: Any, name: str) -> np.ndarray:
     return class_numbers(values, name, ("examples",))
 
 
+def _outputs(values: Any, name: str) -> np.ndarray:
+    """With an axis for seeds, whether or not there were several."""
+    rows, axes = plain(values), ("test examples", "seeds", "subsets")
+    try:
+        has_seeds = np.ndim(rows) == len(axes)
+    except ValueError:  # ragged, which `numbers` reports
+        has_seeds = False
+    return numbers(rows, name, axes) if has_seeds else numbers(rows, name, axes[::2])[:, None]
+
+
 _FLOATS, _STRINGS = List(Value("float64")), List(Value("string"))
 
 PROBABILITIES = Column(_FLOATS, distributions)
 SCORES = Column(_FLOATS, partial(numbers, shape=("test examples", "training examples")))
+OUTPUTS = Column(List(_FLOATS), _outputs)
 LABEL = Column(Value("int64"), partial(class_numbers, shape=("examples",)))
 LABEL_OR_PROBABILITIES = Column(Value("int64"), _predicted)
 SUBSET_LABELS = Column(List(Value("int64")), partial(class_numbers, shape=("examples", "subsets")))

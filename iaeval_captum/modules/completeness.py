@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from iaeval_captum.measures.completeness import completeness
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import LABEL, LABEL_OR_PROBABILITIES, SCORES, SUBSET_LABELS, TEXT
-from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.retrained import retrain
 
 
@@ -24,7 +23,6 @@ class Completeness(CheckedModule):
         split: The number of subsets before that cut.
     """
 
-    paper = IAEVAL
     forms: ClassVar[list[Form]] = [
         {"predictions": SUBSET_LABELS, "references": LABEL},
         {"scores": SCORES, "texts": TEXT},

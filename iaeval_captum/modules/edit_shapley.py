@@ -6,7 +6,15 @@ from typing import Any, ClassVar
 from iaeval_captum.gec.attribute import attribute_edits
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import CORRECTIONS, SENTENCE
-from iaeval_captum.modules.papers import EDIT_ATTRIBUTION
+
+_PAPER = """\
+@misc{goto2024edit,
+  title = {Improving Explainability of Sentence-level Metrics via Edit-level Attribution for
+           Grammatical Error Correction},
+  author = {Goto, Takumi and Vasselli, Justin and Watanabe, Taro},
+  howpublished = {arXiv:2412.13110},
+  year = {2024}
+}"""
 
 _KEYS = ("delta", "attributions", "edits", "standard_errors", "method", "past_cut")
 
@@ -28,7 +36,7 @@ class EditShapley(CheckedModule):
         past_cut: For each edit, whether the metric stops reading before it.
     """
 
-    paper = EDIT_ATTRIBUTION
+    paper = _PAPER
     forms: ClassVar[list[Form]] = [
         {"sources": SENTENCE, "predictions": SENTENCE},
         {"sources": SENTENCE, "predictions": SENTENCE, "references": CORRECTIONS},

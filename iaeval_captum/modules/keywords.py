@@ -1,4 +1,4 @@
-"""The keywords of all five modules, since `evaluate.combine` hands each the others' too."""
+"""The keywords of all the modules, since `evaluate.combine` hands each the others' too."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -6,7 +6,7 @@ from typing import Any
 
 from iaeval_captum.errors import InputError
 
-COLUMNS = ("predictions", "references", "scores", "texts", "evidence", "sources")
+COLUMNS = ("predictions", "references", "scores", "texts", "evidence", "sources", "outputs")
 
 _RETRAINING = (
     *("train_texts", "train_labels", "base", "model", "tokenizer"),
@@ -19,6 +19,7 @@ OPTIONS = {
     "completeness": (*_RETRAINING, "completeness_k", "pieces"),
     "stability": (*_LIKENESS, "pairs", "spearman_sample", "seed"),
     "plausibility": (*_LIKENESS, "parser"),
+    "faithfulness": ("subsets",),
     "edit_shapley": (
         *("metric", "metric_options", "extractor", "method", "budget", "seed"),
         *("cache", "workers", "scheduler", "show_progress"),

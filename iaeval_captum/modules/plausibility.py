@@ -8,7 +8,6 @@ import numpy as np
 from iaeval_captum.errors import InputError
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import EVIDENCE, SCORES, TEXT
-from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.request import Request, means
 from iaeval_captum.text.examples import check_kind
 
@@ -26,7 +25,6 @@ class Plausibility(CheckedModule):
         levenshtein: The mean edit distance between their dependency trees.
     """
 
-    paper = IAEVAL
     forms: ClassVar[list[Form]] = [
         {"texts": TEXT, "evidence": EVIDENCE},
         {"scores": SCORES, "texts": TEXT},

@@ -56,10 +56,7 @@ class Request:
         settings = self.settings
         language = settings.language
         if language is None and (settings.encoder is None or parse):
-            try:
-                language = guess_language(texts)
-            except InputError as error:
-                raise InputError(str(error).replace("--language", "language=")) from None
+            language = guess_language(texts)
         parser = settings.parser if parse else None
         return Similarity.load(
             language or "", settings.encoder, parser, self.device, self.show, settings.cache

@@ -1,21 +1,21 @@
-"""From influence scores to the predictions of the evidence models and of the full model."""
+"""From influence scores to the predictions of retrained models and of the full model."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 
-from iaeval_captum.data import Split
-from iaeval_captum.errors import InputError
+from iaeval_captum.errors import InputError, for_caller
 from iaeval_captum.measures.arrays import class_numbers
+from iaeval_captum.models.tasks import task_of
+from iaeval_captum.models.trained import text_records
 from iaeval_captum.modules.request import Request
-from iaeval_captum.study.base_model import Base
-from iaeval_captum.study.full_model import FullModel, given_classifier, tokenizer_for
+from iaeval_captum.retraining.assembly import Models, assemble, user_model
+from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.study.retrained import evidence_probabilities
-from iaeval_captum.study.setup import check_base
 
 
-def _training_set(request: Request) -> Split:
+def training_labels(request: Request) -> np.ndarray:
     labels = class_numbers(request.options["train_labels"], "train_labels", ("examples",))
     if len(labels) != len(request.train):
         raise InputError(
@@ -23,51 +23,73 @@ def _training_set(request: Request) -> Split:
         )
     if len(np.unique(labels)) < 2:
         raise InputError(f"train_labels has only one class, {labels[0]}. Training needs two.")
-    return Split("train_texts", request.train, labels, 0)
+    return labels
 
 
-def retrain(
-    requirement: str, columns: dict[str, Any], options: dict[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The evidence models' probabilities and the full model's answers, seed after seed.
-
-    The answers are the `references` column as it stands, or else the probabilities of `model`.
-    """
-    request = Request(columns, options, "train_texts", "train_labels", "base")
-    settings, train = request.settings, _training_set(request)
-    model, full = options.get("model"), columns.get("references")
+def models_for(request: Request, needs_recipe: bool = False) -> Models:
+    """The base and the user's `model`, unless the `references` column stands in for that."""
+    options, labels = request.options, training_labels(request)
+    model, full = options.get("model"), request.columns.get("references")
     if (model is None) == (full is None):
         raise InputError(
             "With scores, give either model, the classifier that they explain, or references, "
             "its predictions for texts."
         )
-    subsets = getattr(request.ranked()[0], requirement)
     if full is None:
-        check_base(options["base"], model)
-        model = given_classifier(model, request.device)
+        model = user_model(model, request.device)
+        if (task := task_of(model)).data != "class":
+            raise InputError(
+                f"From texts, a module retrains only single-label classifiers, and this model's "
+                f"task is {task.name}. Use run_study."
+            )
         classes = model.config.num_labels
+    elif "base" not in options:
+        raise InputError("With scores and no model, compute() also needs base.")
     else:
-        classes = full.shape[1] if full.ndim == 2 else int(train.labels.max()) + 1
+        classes = full.shape[1] if full.ndim == 2 else int(labels.max()) + 1
         if full.ndim == 1 and full.max() >= classes:
             raise InputError(f"references has the class {full.max()}, which train_labels lacks.")
-    if train.labels.max() >= classes:
+    if labels.max() >= classes:
         raise InputError(
-            f"train_labels has the class {train.labels.max()}, but the full model has only "
+            f"train_labels has the class {labels.max()}, but the full model has only "
             f"{classes}, numbered from 0."
         )
-    tokenizer = options.get("tokenizer")
-    data = train.texts, train.labels, classes
-    base = Base(options["base"], tokenizer, *data, settings, request.device)
-    if base.was_classifier:
-        warnings.warn(
-            f"The base, {base.name}, is a fine-tuned classifier, which flatters all evidence.",
-            stacklevel=2,
-        )
-    if full is None:
-        tokenizer = tokenizer_for(model, base, []) if tokenizer is None else tokenizer
-        full = FullModel(model, tokenizer, settings.max_length, train).probabilities(request.texts)
+    models = assemble(
+        text_records(request.train, labels),
+        list(map(str, range(classes))),
+        model=model,
+        base=options.get("base"),
+        tokenizer=options.get("tokenizer"),
+        test=text_records(request.texts),
+        needs_base=True,
+        needs_recipe=needs_recipe,
+        options=TrainingOptions.of(request.settings),
+        where="train_texts[{}]".format,
+        test_where="texts[{}]".format,
+    )
+    for note in models.notes:
+        warnings.warn(for_caller(note), stacklevel=2)
+    return models
+
+
+def full_answers(request: Request, models: Models) -> np.ndarray:
+    """The `references` column as it stands, or else the probabilities of `model`."""
+    if models.given is None:
+        return request.columns["references"]
+    return models.given.probabilities(text_records(request.texts))
+
+
+def retrain(
+    requirement: str, columns: dict[str, Any], options: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The evidence models' probabilities and the full model's answers, seed after seed."""
+    request = Request(columns, options, "train_texts", "train_labels")
+    settings, subsets = request.settings, getattr(request.ranked()[0], requirement)
+    models = models_for(request)
+    recipe = settings.evidence_recipe(models.start.width)
+    retrainers = (models.start.retrainer(settings.seed + n, recipe) for n in range(settings.seeds))
     found = [
-        evidence_probabilities(base.retrainer(seed), [subsets], request.texts, request.show)[0]
-        for seed in range(settings.seed, settings.seed + settings.seeds)
+        evidence_probabilities(retrainer, [subsets], request.texts, request.show)[0]
+        for retrainer in retrainers
     ]
-    return np.concatenate(found), np.concatenate([full] * settings.seeds)
+    return np.concatenate(found), np.concatenate([full_answers(request, models)] * settings.seeds)

@@ -6,7 +6,6 @@ from iaeval_captum.errors import InputError
 from iaeval_captum.measures.stability import stability_by_pair
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import SCORES, TEXT
-from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.request import Request, means
 
 
@@ -21,7 +20,6 @@ class Stability(CheckedModule):
         spearman: The mean rank correlation of their scores.
     """
 
-    paper = IAEVAL
     forms: ClassVar[list[Form]] = [{"scores": SCORES, "texts": TEXT}]
 
     def _measure(self, columns: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:

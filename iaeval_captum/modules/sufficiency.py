@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from iaeval_captum.measures.sufficiency import sufficiency
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import PROBABILITIES, SCORES, TEXT
-from iaeval_captum.modules.papers import IAEVAL
 from iaeval_captum.modules.retrained import retrain
 
 
@@ -24,7 +23,6 @@ class Sufficiency(CheckedModule):
         p_diff: The mean probability that the full model's class loses.
     """
 
-    paper = IAEVAL
     forms: ClassVar[list[Form]] = [
         {"predictions": PROBABILITIES, "references": PROBABILITIES},
         {"scores": SCORES, "texts": TEXT},

@@ -8,6 +8,7 @@ from small_models import random_classifier
 
 from iaeval_captum import InputError, load
 
+TAGS = random_classifier(problem_type="multi_label_classification")
 HALF = [[0.5, 0.5]]
 RANKED = {
     "scores": [[4, 3, 2, 1]],
@@ -50,7 +51,7 @@ RANKED = {
         ("sufficiency", RANKED | {"base": None}, "needs base"),
         ("sufficiency", RANKED | {"references": None}, "either model"),
         ("sufficiency", RANKED | {"model": "x"}, "either model"),
-        ("sufficiency", RANKED | {"model": "never loaded", "references": None}, "pretrained"),
+        ("sufficiency", RANKED | {"model": TAGS, "references": None}, "only single-label"),
         ("sufficiency", RANKED | {"scores": [[2, 1]]}, "without k"),
         ("sufficiency", RANKED | {"train_labels": [1, 0]}, "2 train_labels"),
         ("sufficiency", RANKED | {"train_labels": [1, 1, 1, 1]}, "one class"),
