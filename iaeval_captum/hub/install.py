@@ -1,4 +1,4 @@
-"""Filling evaluate's cache, which it falls back on when the Hub has no such Space."""
+"""Letting `evaluate.load` find the modules on this machine."""
 
 import shutil
 from pathlib import Path
@@ -7,15 +7,30 @@ from tempfile import TemporaryDirectory
 import evaluate
 from datasets import DownloadMode
 
-from iaeval_captum.hub.folders import space_files
+from iaeval_captum.errors import InputError
+from iaeval_captum.hub import space_files
 from iaeval_captum.modules import NAMES, NAMESPACE
+from iaeval_captum.outputs import write_text
 
 
-def install() -> list[str]:
-    """Make each module load by its Hub name, in place of any cached copy, and give those names.
+def install(folder: Path) -> list[Path]:
+    """Write each module's script under `folder/iaeval`, and give the modules' folders.
 
-    The cached script only imports the package, so it follows upgrades.
+    evaluate looks for such a folder before it asks the Hub, where the namespace is not ours. The
+    scripts only import the package, so they follow upgrades.
     """
+    scripts = {name: folder / NAMESPACE / name / f"{name}.py" for name in NAMES}
+    for name, script in scripts.items():
+        if script.exists() and f"iaeval_captum.modules.{name}".encode() not in script.read_bytes():
+            raise InputError(f"{script} is another script. Move it, or choose another --folder.")
+    for name, script in scripts.items():
+        write_text(script, space_files(name)[0].read_text(encoding="utf-8"))
+    _fill_cache()
+    return [script.parent for script in scripts.values()]
+
+
+def _fill_cache() -> None:
+    """Replace whatever evaluate has cached under our names, which it runs when it is offline."""
     with TemporaryDirectory() as folder:
         for name in NAMES:
             # evaluate names a cache entry after the script, and copies the script's relative
@@ -24,4 +39,3 @@ def install() -> list[str]:
             entry = Path(folder, f"{NAMESPACE}--{name}.py")
             entry.write_text(f"from .{name} import *\n", encoding="utf-8")
             evaluate.load(str(entry), download_mode=DownloadMode.FORCE_REDOWNLOAD)
-    return [f"{NAMESPACE}/{name}" for name in NAMES]

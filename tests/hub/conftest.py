@@ -46,12 +46,17 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def may_create(self, space):
+        return self.server.is_paid or space["sdk"] == "static"
+
     def do_POST(self):
         body, url = self.rfile.read(int(self.headers["Content-Length"])), self.server.url
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             self.reply(401, {"error": "Invalid token"})
         elif self.path == "/api/validate-yaml":
             self.reply(200, {})
+        elif self.path == "/api/repos/create" and not self.may_create(json.loads(body)):
+            self.reply(402, {"error": "Payment required"})
         elif self.path == "/api/repos/create":
             repo = "{organization}/{name}".format(**json.loads(body))
             status = 409 if repo in self.server.spaces else 200
@@ -73,6 +78,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.home, self.spaces, self.requests = home, {}, []
+        self.is_paid = False
 
     def python(self, *arguments, **variables):
         """Start Python in an empty folder, with this for its Hub and caches of its own."""

@@ -10,10 +10,11 @@ from iaeval_captum.hub.wheel import WHEEL_NAME, build_wheel
 REBUILD = """
 import pathlib, sys
 from importlib.metadata import requires
-from iaeval_captum.hub import folders, wheel
+from iaeval_captum import hub
+from iaeval_captum.hub import wheel
 
-assert folders.PACKAGED.is_relative_to(pathlib.Path.cwd())
-assert all(file.is_relative_to(folders.PACKAGED) for file in folders.space_files("stability"))
+assert hub.PACKAGED.is_relative_to(pathlib.Path.cwd())
+assert all(file.is_relative_to(hub.PACKAGED) for file in hub.space_files("stability"))
 assert wheel.build_wheel() == pathlib.Path(sys.argv[1]).read_bytes()
 print(*(line for line in requires("iaeval-captum") if "extra ==" not in line), sep="\\n")
 """
