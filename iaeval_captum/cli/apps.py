@@ -8,7 +8,7 @@ from iaeval_captum.errors import loading_extra
 from iaeval_captum.modules import NAMES, checked_name
 
 
-def app_command(
+def app(
     name: Annotated[
         str | None, typer.Argument(help=f"{', '.join(NAMES)}. By default all, in tabs.")
     ] = None,
