@@ -5,14 +5,16 @@ classifier's head reads just the first token, so its last layer computes nothing
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from iaeval_captum.models.anatomy import Anatomy, Body
+from iaeval_captum.models.products import regroup, round_rows
 from iaeval_captum.models.tokens import Tokens
+from iaeval_captum.models.transfers import Send, send_now
 
 #: Applies dropout at a rate, to (tokens, width) or to attention's weights.
 Drop = Callable[[Tensor, float], Tensor]
@@ -21,38 +23,49 @@ Drop = Callable[[Tensor, float], Tensor]
 class Layout:
     """How the tokens of one batch map to the rectangle that attention works on.
 
-    The batch may hold equally many examples for each of several `models`. Each model's tokens are
-    then filled up to one count, and `sources` gives the token that lies at each place.
+    With a number of `models`, the batch holds equally many examples for each in turn. Each model's
+    tokens are then followed by fillers, up to one count that suits `products.linear`. `sources`
+    gives the token that lies at each place, and `is_token` is false at the fillers, whose outputs
+    must not reach a loss. `send` puts the arrays on the device of `like`.
     """
 
-    def __init__(self, offsets: np.ndarray, like: Tensor, models: int = 1) -> None:
+    def __init__(
+        self, offsets: np.ndarray, like: Tensor, models: int = 0, send: Send | None = None
+    ) -> None:
+        send = send or partial(send_now, device=like.device)
         lengths = np.diff(offsets)
-        self.shape = (len(lengths), int(lengths.max()))
-        bounds = offsets[:: len(lengths) // models]
-        totals = np.diff(bounds)
-        is_token = (np.arange(totals.max()) < totals[:, None]).ravel()
-        self.sources = np.cumsum(is_token) - 1
-        starts = np.flatnonzero(is_token)[offsets[:-1]]
-        self.firsts = torch.from_numpy(starts).to(like.device)
+        totals = np.diff(offsets[:: len(lengths) // (models or 1)])
+        count, width = int(totals.max()), int(lengths.max())
+        self._has_fillers = models > 0
+        if self._has_fillers:  # `regroup` needs a spare place on both sides
+            count = round_rows(count + 1, models) if like.is_cpu else count + 1
+            width += int(lengths.min() == width)
+        self.shape = (len(lengths), width)
+        self.is_token = (np.arange(count) < totals[:, None]).ravel()
+        self.sources = np.cumsum(self.is_token) - 1
+        starts = np.flatnonzero(self.is_token)[offsets[:-1]]
+        self.firsts = send(starts)
         self.bias: Tensor | None = None
-        if lengths.min() < self.shape[1]:
-            columns = np.arange(self.shape[1])
-            real = columns < lengths[:, None]
-            self._slots = torch.from_numpy((starts[:, None] + columns * real).ravel()).to(
-                like.device
-            )
-            self._real = torch.from_numpy(np.flatnonzero(real)[self.sources]).to(like.device)
-            self.bias = torch.from_numpy(np.where(real, 0, -np.inf)[:, None, None]).to(like)
+        if lengths.min() < width:
+            real = np.arange(width) < lengths[:, None]
+            slots = np.where(real, starts[:, None] + np.arange(width), len(self.is_token) - 1)
+            places = np.where(self.is_token, np.flatnonzero(real)[self.sources], real.argmin())
+            self._slots, self._places = send(slots.ravel()), send(places)
+            bias = np.where(real, np.float32(0), np.float32(-np.inf))
+            self.bias = send(bias[:, None, None]).to(like.dtype)
+
+    def _take(self, values: Tensor, rows: Tensor, inverse: Tensor) -> Tensor:
+        return regroup(values, rows, inverse) if self._has_fillers else values.index_select(0, rows)
 
     def spread(self, packed: Tensor, heads: int) -> Tensor:
         """(tokens, width) to (examples, heads, longest, width / heads)."""
         if self.bias is not None:
-            packed = packed.index_select(0, self._slots)
+            packed = self._take(packed, self._slots, self._places)
         return packed.view(*self.shape, heads, -1).transpose(1, 2)
 
     def pack(self, spread: Tensor) -> Tensor:
         flat = spread.transpose(1, 2).reshape(self.shape[0] * self.shape[1], -1)
-        return flat if self.bias is None else flat.index_select(0, self._real)
+        return flat if self.bias is None else self._take(flat, self._places, self._slots)
 
 
 def _keep(values: Tensor, rate: float) -> Tensor:
@@ -73,7 +86,7 @@ def _attend(
 def embed(model: Body, tokens: Tokens) -> Tensor:
     """Each token's summed embedding rows."""
     device = model.norm.weight.device
-    rows = (torch.from_numpy(rows).to(device) for rows in model.table_rows(tokens))
+    rows = (send_now(rows, device) for rows in model.table_rows(tokens))
     embedded, *others = (table(row) for table, row in zip(model.tables, rows, strict=True))
     for other in others:
         embedded += other

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
@@ -14,17 +14,31 @@ from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.models.loading import dtype_of
 
 
+@contextmanager
+def own_modes() -> Iterator[None]:
+    """Gradients on and full precision, whichever modes the caller is in."""
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
+
+
 def _is_amount(value: object) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW on mean cross-entropy.
+    """AdamW (betas 0.9 and 0.999, epsilon 1e-8) on the stock model's loss of each batch.
 
-    The `constant` schedule keeps the learning rate. `linear` raises it over the first 6% of the
-    steps and then lowers it to zero. The `bf16` precision rounds the inputs of matrix products,
-    and keeps the weights in float32.
+    Each epoch has a new shuffle, and keeps its last, shorter batch. The `constant` schedule keeps
+    the learning rate. `linear` raises it over the share `warmup` of the steps, and then lowers it
+    towards zero. `weight_decay` applies to every trained weight, biases and norms included. A
+    `max_grad_norm` above 0 clips each step's gradient. The `bf16` precision rounds the inputs of
+    matrix products, and keeps the weights and the optimiser's state in float32.
     """
 
     epochs: int = 5
@@ -34,6 +48,8 @@ class Recipe:
     schedule: str = "constant"
     seed: int = 0
     precision: str = "float32"
+    warmup: float = 0.06
+    max_grad_norm: float = 0.0
 
     def __post_init__(self) -> None:
         check_count("epochs", self.epochs)
@@ -43,8 +59,11 @@ class Recipe:
             raise InputError(f"seed must be below 2**64, not {self.seed}.")
         if not _is_amount(self.learning_rate) or self.learning_rate == 0:
             raise InputError(f"learning_rate must be a number above 0, not {self.learning_rate!r}.")
-        if not _is_amount(self.weight_decay):
-            raise InputError(f"weight_decay must be a number from 0, not {self.weight_decay!r}.")
+        for name in ("weight_decay", "max_grad_norm"):
+            if not _is_amount(getattr(self, name)):
+                raise InputError(f"{name} must be a number from 0, not {getattr(self, name)!r}.")
+        if not _is_amount(self.warmup) or self.warmup > 1:
+            raise InputError(f"warmup must be a share from 0 to 1, not {self.warmup!r}.")
         if self.schedule not in ("constant", "linear"):
             raise InputError(f"schedule must be 'constant' or 'linear', not {self.schedule!r}.")
         for field in fields(self):  # torch and JSON refuse NumPy's numbers
@@ -63,7 +82,7 @@ class Recipe:
         """The rows and the learning rate of each step over `size` examples."""
         rng = np.random.default_rng(self.seed)
         total = self.count_steps(size)
-        warm = math.ceil(0.06 * total)
+        warm = max(1, math.ceil(self.warmup * total))
         step = 0
         for _ in range(self.epochs):
             order = rng.permutation(size)
@@ -72,3 +91,8 @@ class Recipe:
                 share = min(step / warm, (total - step + 1) / (total - warm + 1))
                 rate = self.learning_rate * (share if self.schedule == "linear" else 1)
                 yield order[start : start + self.batch_size], rate
+
+
+def in_parts(rows: np.ndarray, parts: int) -> list[np.ndarray]:
+    """A batch in at most so many parts, for a device that cannot hold all of it."""
+    return np.array_split(rows, min(parts, len(rows)))

@@ -1,45 +1,50 @@
 """The embedding rows that a stack of fine-tunes reads, without a copy of any whole table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from iaeval_captum.models.anatomy import Anatomy
-from iaeval_captum.models.tokens import Tokens
+from iaeval_captum.models.transfers import send_now
 
 
 class Tables:
-    """Numbers the rows of all tables in one run, and repeats that run for each model.
+    """Gives each (model, embedding row) pair one index, so a stack trains only the rows it reads.
 
-    Only the rows that a subset reads are trained. AdamW would just decay the others, so they are
-    scaled by `decay` when read.
+    AdamW would just decay the other rows, so they are scaled by `decay` when read.
     """
 
-    def __init__(self, anatomy: Anatomy) -> None:
-        self._anatomy = anatomy
-        self._tables = [table.weight.detach() for table in anatomy.tables]
+    def __init__(self, tables: Sequence[nn.Embedding]) -> None:
+        self._tables = [table.weight.detach() for table in tables]
         self._bounds = np.cumsum([0, *map(len, self._tables)])
         self._pad_rows = [
             bound + table.padding_idx
-            for bound, table in zip(self._bounds, anatomy.tables, strict=False)
+            for bound, table in zip(self._bounds, tables, strict=False)
             if table.padding_idx is not None
         ]
-        self._rows = np.empty(0, np.int64)
+        self.release()
+
+    def release(self) -> None:
+        #: The sorted indices that are trained.
+        self.indices = np.empty(0, np.int64)
         self._trained = self._tables[0][:0]
         self.decay = 1.0
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._tables[0].device)
+        return send_now(array, self._tables[0].device)
 
-    def _locate(self, tokens: Tokens, models: int) -> tuple[np.ndarray, np.ndarray]:
-        """The sorted rows that each model's share of `tokens` reads, and each token's places."""
-        owners = np.repeat(np.arange(len(tokens)) // (len(tokens) // models), tokens.lengths)
-        rows = np.stack(self._anatomy.table_rows(tokens), axis=1) + self._bounds[:-1]
-        distinct, places = np.unique(rows + owners[:, None] * self._bounds[-1], return_inverse=True)
-        return distinct, places.reshape(rows.shape)
+    def _locate(
+        self, rows: Sequence[np.ndarray], owners: np.ndarray | int
+    ) -> tuple[np.ndarray, ...]:
+        """The sorted indices that some tokens read, and each token's places among them."""
+        indices = np.stack(rows, axis=1) + self._bounds[:-1]
+        indices += np.reshape(owners, (-1, 1)) * self._bounds[-1]
+        distinct, places = np.unique(indices, return_inverse=True)
+        return distinct, places.reshape(indices.shape)
 
-    def _pretrained(self, rows: np.ndarray) -> Tensor:
-        own, places = np.unique(rows % self._bounds[-1], return_inverse=True)
+    def _pretrained(self, indices: np.ndarray) -> Tensor:
+        own, places = np.unique(indices % self._bounds[-1], return_inverse=True)
         parts = np.split(own, np.searchsorted(own, self._bounds[1:-1]))
         values = [
             table.index_select(0, self._tensor(part - bound))
@@ -47,27 +52,39 @@ class Tables:
         ]
         return torch.cat(values).index_select(0, self._tensor(places))
 
-    def _current(self, rows: np.ndarray) -> Tensor:
-        values = self._pretrained(rows).mul_(self.decay)
-        _, here, there = np.intersect1d(rows, self._rows, assume_unique=True, return_indices=True)
+    def _current(self, indices: np.ndarray) -> Tensor:
+        values = self._pretrained(indices).mul_(self.decay)
+        _, here, there = np.intersect1d(
+            indices, self.indices, assume_unique=True, return_indices=True
+        )
         return values.index_copy_(0, self._tensor(here), self._trained[self._tensor(there)])
 
-    def start(self, tokens: Tokens, models: int) -> tuple[Tensor, np.ndarray]:
-        """The rows to train in place, and each token's places among them."""
-        self._rows, places = self._locate(tokens, models)
-        self._trained, self.decay = self._pretrained(self._rows), 1.0
+    def start(
+        self, rows: Sequence[np.ndarray], owners: np.ndarray | int = 0
+    ) -> tuple[Tensor, np.ndarray]:
+        """The rows to train in place, and each token's places among them.
+
+        `rows` has the row that each token reads in each table, and `owners` each token's model.
+        """
+        self.indices, places = self._locate(rows, owners)
+        self._trained, self.decay = self._pretrained(self.indices), 1.0
         table = self._trained.detach().requires_grad_()
-        frozen = self._tensor(
-            np.flatnonzero(np.isin(self._rows % self._bounds[-1], self._pad_rows))
-        )
-        if len(frozen):  # a pad token inside a text
+        pads = np.flatnonzero(np.isin(self.indices % self._bounds[-1], self._pad_rows))
+        if len(pads):  # as in nn.Embedding, they get no gradient
+            frozen = self._tensor(pads)
             table.register_hook(lambda gradient: gradient.index_fill(0, frozen, 0))
         return table, places
 
-    def read(self, tokens: Tokens, models: int) -> tuple[Tensor, np.ndarray]:
-        """The same for prediction, after training."""
-        rows, places = self._locate(tokens, models)
-        return self._current(rows), places
+    def owners(self) -> Tensor:
+        """The model that each trained row belongs to."""
+        return self._tensor(self.indices // self._bounds[-1])
+
+    def read(
+        self, rows: Sequence[np.ndarray], owners: np.ndarray | int = 0
+    ) -> tuple[Tensor, np.ndarray]:
+        """As `start`, for prediction after training."""
+        indices, places = self._locate(rows, owners)
+        return self._current(indices), places
 
     def whole(self) -> tuple[Tensor, ...]:
         """The first model's tables."""

@@ -6,6 +6,7 @@ import torch
 
 from iaeval_captum import InputError
 from iaeval_captum.retraining import optimiser
+from iaeval_captum.retraining.plain import PlainEngine
 from iaeval_captum.retraining.stacked import StackedEngine
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -33,33 +34,62 @@ def test_with_dropout_a_result_depends_on_neither_group_nor_device(task, device)
     np.testing.assert_allclose(together, alone[range(9), range(9)], atol=1e-4)
 
 
-def limit_memory(monkeypatch, room):
-    tried, train = [], StackedEngine.train
+def limit_memory(monkeypatch, engine, room):
+    """Room for so many examples at once. It runs out after a step, with the weights changed."""
+    tried, train = [], engine.train
 
-    def limited(self, tokens, labels, advance):
-        tried.append(len(labels))
-        if len(labels) > room:
-            raise torch.OutOfMemoryError
-        train(self, tokens, labels, advance)
+    def limited(self, group, parts, advance):
+        def check(_):
+            if len(group.rows) * 8 / parts > room:
+                raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(StackedEngine, "train", limited)
+        tried.append((len(group.rows), parts))
+        train(self, group, parts, check)
+
+    monkeypatch.setattr(engine, "train", limited)
     return tried
 
 
-def test_running_out_of_memory_halves_the_group(task, monkeypatch):
+@pytest.mark.parametrize(
+    ("room", "expected"),
+    [(16, [(5, 1), (2, 1), (2, 1), (1, 1)]), (2, [(5, 1), (2, 1), (1, 1), (1, 2), *[(1, 4)] * 5])],
+)
+def test_running_out_of_memory_halves_the_stack_and_then_the_batch(
+    task, monkeypatch, room, expected
+):
     data = task()
-    expected = data.retrainer().predict(SUBSETS[:5], data.tests)
-    tried = limit_memory(monkeypatch, room=2)
+    whole = data.retrainer().predict(SUBSETS[:5], data.tests)
+    tried = limit_memory(monkeypatch, StackedEngine, room)
     found = data.retrainer(group_size=8).predict(SUBSETS[:5], data.tests)
-    assert tried == [5, 2, 2, 1]
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert tried == expected
+    np.testing.assert_allclose(found, whole, atol=1e-4)
 
 
-def test_no_room_for_one_model_is_a_clear_error(task, monkeypatch):
+def test_a_full_model_of_any_architecture_splits_its_batches(task, monkeypatch):
+    data = task("gpt2", dropout=0.0)
+    whole = data.retrainer().fit()
+    tried = limit_memory(monkeypatch, PlainEngine, room=4)
+    split = data.retrainer().fit()
+    assert tried == [(1, 1), (1, 2)]
+    torch.testing.assert_close(split.score.weight, whole.score.weight, atol=1e-4, rtol=0)
+
+
+def test_no_room_for_one_example_is_a_clear_error(task, monkeypatch):
     data = task()
-    limit_memory(monkeypatch, room=0)
-    with pytest.raises(InputError, match="batch size"):
+    limit_memory(monkeypatch, StackedEngine, room=0)
+    with pytest.raises(InputError, match="does not fit"):
         data.retrainer().predict(SUBSETS, data.tests)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_each_model_of_a_stack_has_its_own_gradient_clipped(task, device):
+    data = task(dropout=0.0)
+    stacked, plain, unclipped = (
+        data.retrainer(device=device, **options).predict(SUBSETS, data.tests)
+        for options in ({"max_grad_norm": 0.5}, {"max_grad_norm": 0.5, "tuned": False}, {})
+    )
+    assert np.abs(plain - unclipped).max() > 0.01
+    np.testing.assert_allclose(stacked, plain, atol=1e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)

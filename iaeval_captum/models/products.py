@@ -1,0 +1,88 @@
+"""Quick linear layers on a CPU: on real tokens only, and through oneDNN.
+
+Torch sends float32 products to MKL, which uses half the vector width on AMD processors. oneDNN
+uses all of it everywhere, but compiles and keeps a kernel for each shape. So it gets only those row
+counts that `round_rows` gives, and callers fill their batches up to one.
+"""
+
+from itertools import count
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+#: Below this many multiplications, oneDNN's fixed cost for each call outweighs its speed.
+_LEAST_WORK = 2**20
+
+
+def _is_round(rows: int) -> bool:
+    """Multiples of 8, and at most 16 counts between one power of two and the next."""
+    return rows % max(8, 2 ** (rows.bit_length() - 5)) == 0
+
+
+def round_rows(rows: int, groups: int = 1) -> int:
+    """The least count from `rows` that `linear` is quick for, when it gets `groups` times that."""
+    return next(n for n in count(-(-int(rows) // 8) * 8, 8) if _is_round(n * groups))
+
+
+def _product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(values, weight, bias, "none", [], "")
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(values if ctx.needs_input_grad[1] else None, weight)
+        return _product(values, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (values, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
+        gradient = gradient.contiguous()
+        for_weight = None
+        if needed[1] and weight.is_contiguous():
+            for_weight = _product(gradient.T, values.T)
+        elif needed[1]:  # laid out like the weight, so that autograd need not copy it
+            for_weight = _product(values.T, gradient.T).T
+        for_values = _product(gradient, weight.T) if needed[0] else None
+        return for_values, for_weight, gradient.sum(0) if needed[2] else None
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, for (rows, inputs) `values` and a `weight` that is contiguous or a transpose."""
+    rows = len(values)
+    if (
+        _HAS_ONEDNN
+        and values.is_cpu
+        and values.dtype == weight.dtype == torch.float32
+        and rows * weight.numel() >= _LEAST_WORK
+        and _is_round(rows)
+        and torch.backends.mkldnn.enabled
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        return _Linear.apply(values.contiguous(), weight, bias)
+    return F.linear(values, weight, bias)
+
+
+class _Regroup(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rows: Tensor, inverse: Tensor) -> Tensor:
+        ctx.inverse = inverse
+        return values.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.inverse), None, None
+
+
+def regroup(values: Tensor, rows: Tensor, inverse: Tensor) -> Tensor:
+    """`values[rows]`, between a padded and a packed batch, with a gradient that is as quick.
+
+    `rows` and `inverse` map real tokens to each other, and every spare place to a spare place.
+    No loss depends on those, so their gradient is zero and nothing needs to be summed.
+    """
+    return _Regroup.apply(values, rows, inverse)

@@ -1,0 +1,62 @@
+"""Shortcuts through a model's own forward pass change no result, even with dropout."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from iaeval_captum.models import products
+
+
+@pytest.fixture(autouse=True)
+def small_products_too(monkeypatch):
+    monkeypatch.setattr(products, "_LEAST_WORK", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "unpadded", "words", "head"),
+    [
+        ("classification", "modernbert", True, True, False),
+        ("classification", "deberta-v2", True, True, False),
+        ("classification", "electra", True, True, False),
+        ("classification", "gpt2", True, True, False),
+        ("classification", "fnet", False, True, False),  # mixes padding into every token
+        ("causal-lm", "gpt2", True, False, True),  # its head is its word embeddings
+        ("causal-lm", "llama", True, True, True),
+        ("seq2seq", "t5", True, False, True),
+    ],
+)
+def test_shortcuts_give_the_plain_paths_outputs(records, name, family, unpadded, words, head):
+    data = records(name, family, dropout=0.1)
+    quick, plain = (data.retrainer(tuned=tuned, weight_decay=5.0) for tuned in (True, False))
+    assert list(map(bool, vars(quick._job.shortcuts).values())) == [unpadded, words, head]
+    assert plain._job.shortcuts is None
+    found, expected = (one.outputs([range(8), range(3, 9)], data.tests) for one in (quick, plain))
+    assert np.abs(expected[0] - expected[1]).max() > 0.05
+    np.testing.assert_allclose(found, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("lora", [None, 2])
+def test_the_packed_pass_is_the_same_through_either_matrix_library(records, monkeypatch, lora):
+    data = records("classification", "bert", dropout=0.1)
+    quick = data.retrainer(lora=lora).outputs([range(14), range(9), range(1, 10)], data.tests)
+    monkeypatch.setattr(products, "_HAS_ONEDNN", False)
+    usual = data.retrainer(lora=lora).outputs([range(14), range(9), range(1, 10)], data.tests)
+    np.testing.assert_allclose(quick, usual, atol=1e-4)
+
+
+@settings(max_examples=20)
+@given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 40), st.booleans())
+def test_a_linear_layer_has_torchs_values_and_gradients(rows, inputs, outputs, transposed):
+    generator = torch.Generator().manual_seed(rows)
+    shapes = (products.round_rows(rows), inputs), (outputs, inputs), (outputs,)
+    values, weight, bias = (torch.randn(shape, generator=generator) for shape in shapes)
+    weight = weight.T.contiguous().T if transposed else weight
+    given = [tensor.requires_grad_() for tensor in (values, weight, bias)]
+    found, expected = (
+        (result := layer(*given), *torch.autograd.grad(result.sin().sum(), given))
+        for layer in (products.linear, F.linear)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
