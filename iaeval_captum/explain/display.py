@@ -27,7 +27,7 @@ class Explanations(dict[str, Any]):
         for prediction in predictions[:_MOST_IN_JUPYTER]:
             lines = [shortened(prediction["text"], _LONGEST), *findings(prediction, self)]
             tables = [_side_table(prediction, side, self) for side in _SIDES if prediction[side]]
-            parts += [notebook_html([], lines), notebook_html(tables)]
+            parts += [notebook_html([], lines), notebook_html(list(map(_ranked, tables)))]
         return "".join([*parts, notebook_html([], _remarks(self, len(predictions)))])
 
 
@@ -36,7 +36,12 @@ class Audit(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         table = audit_table(self, _MOST_IN_JUPYTER)
-        return notebook_html([table], _remarks(self, len(self["examples"])))
+        return notebook_html([_ranked(table)], _remarks(self, len(self["examples"])))
+
+
+def _ranked(table: Table) -> Table:
+    rows = [row._replace(names=[str(rank)]) for rank, row in enumerate(table.rows, 1)]
+    return table._replace(header=["Rank", *table.header], rows=rows)
 
 
 def _remarks(results: Entry, count: int) -> list[str]:

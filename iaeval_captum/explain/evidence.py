@@ -132,7 +132,7 @@ def _predictions(
     predictions = []
     for row, output in enumerate(trained.outputs(tests).tolist()):
         test, found = tests[row], inputs.shown(records[row], names)
-        explained = predicted = trained.task.describe(test, trained.tokenizer, trained.model.config)
+        explained = predicted = trained.describe(test)
         probabilities = None
         if kind in ("class", "labels"):
             probabilities = dict(zip(names, chances[row].tolist(), strict=True))
@@ -146,7 +146,7 @@ def _predictions(
         elif kind in GENERATED and _is_open(records[row]):
             if records[row].get("target") is not None:
                 (whole,) = trained.predicted([records[row] | {"target": None}])
-                predicted = trained.task.describe(whole, trained.tokenizer, trained.model.config)
+                predicted = trained.describe(whole)
             found["text"].append(predicted)
         found |= {"predicted": predicted, "probabilities": probabilities}
         predictions.append(found | {"explained": explained, "output": output})

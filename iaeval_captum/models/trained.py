@@ -90,6 +90,7 @@ class TrainedModel:
     Args:
         train: The records that it was trained on.
         task: By default the one that suits the model's class.
+        classes: The data's name for each class or tag, for a model that does not name them.
         recipe: The keywords with which `Retrainer` trains it again, if they are known.
         cache: Where influence methods keep what they compute from the training set.
     """
@@ -102,6 +103,7 @@ class TrainedModel:
         train: Sequence[Record],
         *,
         task: Any = None,
+        classes: Sequence[str] = (),
         recipe: dict[str, Any] | None = None,
         cache: CacheLike = None,
     ) -> None:
@@ -110,6 +112,7 @@ class TrainedModel:
         self.name = name_of(model)
         self.max_length = min(max_length, longest_input(model))
         self.cache = Cache.of(cache)
+        self._classes = classes
 
     @property
     def identity(self) -> str | None:
@@ -175,7 +178,7 @@ class TrainedModel:
         """Test records, encoded with the `labels` to explain: their `target`, or the prediction."""
         task, model, examples = self.task, self.model, []
         together = reads_texts(task) and (self.encode(records), self.logits(records))
-        with evaluating(model):
+        with evaluating(model), self._named():
             for index, record in enumerate(records):
                 with _naming(where(index), task):
                     if together:
@@ -185,6 +188,23 @@ class TrainedModel:
                         example = task.explained(model, self.tokenizer, record, self.max_length)
                 examples.append(example)
         return examples
+
+    def describe(self, example: Example) -> str:
+        """What the labels of an encoded example stand for, for people to read."""
+        with self._named():
+            return self.task.describe(example, self.tokenizer, self.model.config)
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        """Lend the data's names to a model that has none. Entities are found by tags' names."""
+        config = self.model.config
+        own = config.id2label
+        if self._classes and class_names(self.model) == [f"LABEL_{n}" for n in range(len(own))]:
+            config.id2label = dict(enumerate(self._classes))
+        try:
+            yield
+        finally:
+            config.id2label = own
 
     def outputs(self, records: Sequence[Record]) -> np.ndarray:
         """Each record's explained number. For test records, pass what `predicted` makes of them."""

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 from torch import nn
-from transformers import AutoConfig
 
 from iaeval_captum import plugins
 from iaeval_captum.data import Records, read_records
 from iaeval_captum.data.records import GENERATED, texts_of
-from iaeval_captum.errors import InputError, loading
+from iaeval_captum.errors import InputError
 from iaeval_captum.models.loading import (
     load_model,
     load_tokenizer,
@@ -34,15 +33,13 @@ from iaeval_captum.models.trained import (
     example_size,
     reads_texts,
 )
+from iaeval_captum.retraining.base_model import described
 from iaeval_captum.retraining.pretrained import PretrainedModel, TrainingOptions, default_base
+from iaeval_captum.retraining.provenance import training_of
 from iaeval_captum.retraining.trainer_folder import trainer_recipe
 from iaeval_captum.text.language import guess_language
 
 _DEFAULTS = TrainingOptions()
-
-
-def training_of(model: Any) -> dict[str, Any] | None:
-    return getattr(model.config, "iaeval_training", None)
 
 
 @dataclass(frozen=True)
@@ -104,10 +101,7 @@ def read_training(
 def task_for(kind: str, base: Any = None) -> Task:
     """The task for a kind of data. If it is text to write, `base` decides which of the two."""
     if kind in GENERATED and base is not None:
-        with loading(f"the model {name_of(base)}"):
-            config = getattr(base, "config", None) or AutoConfig.from_pretrained(
-                base, trust_remote_code=False
-            )
+        config = getattr(base, "config", None) or described(base)
         kind = "translation" if config.is_encoder_decoder else "completion"
     return next(task for task in map(plugins.task, plugins.names("task")) if task.data == kind)
 
@@ -141,17 +135,19 @@ def assemble(
     if model is None:
         task = task_of(None, task or "classification")
         base = _usual_base(task, train, options.language) if base is None else base
-        outputs = len(classes) or (np.size(train[0]["label"]) if task.data == "number" else None)
-        pretrained = PretrainedModel(base, tokenizer, train, task, outputs, options)
+        pretrained = PretrainedModel(base, tokenizer, train, classes, task, options)
     else:
         task = task_of(model, task)
         if base is not None or needs_base or needs_recipe:
             base = _base_for(model, base)
         tokenizer = _tokenizer_for(model, base, notes) if tokenizer is None else tokenizer
-        given = _given(model, tokenizer, task, train, options, retrains=base is not None)
+        recipe = _recipe(model, len(train), options, retrains=base is not None)
+        limit = min(longest_input(model), tokenizer.model_max_length)
+        length = options.max_length or (recipe or {}).get("max_length") or limit
+        known = {"task": task, "classes": classes, "recipe": recipe, "cache": options.cache}
+        given = TrainedModel(model, tokenizer, length, train, **known)
         if base is not None:
-            outputs = None if task.target_key == "completion" else model.config.num_labels
-            pretrained = PretrainedModel(base, tokenizer, train, task, outputs, options, given)
+            pretrained = PretrainedModel(base, tokenizer, train, classes, task, options, given)
             if needs_recipe:
                 notes.append(_recipe_note(given.name, pretrained.full_recipe))
     if pretrained and pretrained.was_classifier and (needs_base or needs_recipe or not given):
@@ -230,31 +226,19 @@ def _tokenizer_for(model: Any, base: Any, notes: list[str]) -> Any:
     return tokenizer
 
 
-def _given(
-    model: Any,
-    tokenizer: Any,
-    task: Task,
-    train: Sequence[Record],
-    options: TrainingOptions,
-    retrains: bool,
-) -> TrainedModel:
-    """The user's model. Its recipe is the recorded one, with any parts that the user states."""
+def _recipe(model: Any, size: int, options: TrainingOptions, retrains: bool) -> Any:
+    """The recipe that is recorded with the user's model, with any parts that the user states."""
     recipe = (training_of(model) or {}).get("options")
     adapter = _adapter_config(model)
     if recipe is None and retrains and (adapter is None or adapter.peft_type == "LORA"):
-        recipe = trainer_recipe(name_of(model), len(train))
+        recipe = trainer_recipe(name_of(model), size)
         if recipe and not _is_saved_as(model, name_of(model)):
             recipe = None  # it was trained further since it left that folder
         if recipe is None and len(options.stated) == 3:
             recipe = {"schedule": "linear", "precision": options.precision}
         if recipe is not None:
             recipe |= {"new_head": False} | ({} if adapter is None else {"lora": adapter})
-    limit = min(longest_input(model), tokenizer.model_max_length)
-    length = options.max_length or (recipe or {}).get("max_length") or limit
-    recipe = recipe and recipe | options.stated
-    return TrainedModel(
-        model, tokenizer, length, train, task=task, recipe=recipe, cache=options.cache
-    )
+    return recipe and recipe | options.stated
 
 
 def _recipe_note(name: str, recipe: dict[str, Any]) -> str:

@@ -17,9 +17,9 @@ from iaeval_captum.models.loading import (
 )
 from iaeval_captum.models.mismatch import check_ancestry
 from iaeval_captum.models.tasks import Record, Task
-from iaeval_captum.models.tasks.sequences import text_of
 from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.retraining.base_model import load_base
+from iaeval_captum.retraining.examples import GENERATED, count_outputs
 from iaeval_captum.retraining.retrainer import Retrainer
 
 #: The most tokens that are read of an example, unless the user's model sets the limit.
@@ -92,7 +92,7 @@ class PretrainedModel:
     """Makes `Retrainer`s over one training set, each with a new head drawn from its seed.
 
     Args:
-        outputs: The size of the head: how many classes, labels, numbers or tags there are.
+        classes: The data's name for each class, label or tag.
         given: The user's own model, whose length limit and recipe then hold.
     """
 
@@ -101,12 +101,15 @@ class PretrainedModel:
         source: ModelLike,
         tokenizer: Any,
         train: Sequence[Record],
+        classes: Sequence[str],
         task: Task,
-        outputs: int | None,
         options: TrainingOptions,
         given: TrainedModel | None = None,
     ) -> None:
-        self._source, self._train, self._outputs = source, train, outputs
+        self._source, self._train, self._classes = source, train, classes
+        size = given.model.config.num_labels if given else len(classes) or None
+        has_head = task.data not in (*GENERATED, "record")
+        self._outputs = (size or count_outputs(task, train, None)) if has_head else None
         self._options, self._given = options, given
         self.task, self.name = task, name_of(source)
         loaded = self._load()
@@ -122,7 +125,7 @@ class PretrainedModel:
         )
 
     def _load(self) -> Any:
-        return load_base(self._source, self._outputs, seed=0, new_head=True)
+        return load_base(self._source, self._outputs, seed=0, new_head=True, task=self.task)
 
     def untrained(self) -> Any:
         return self._load().to(pick_device(self._options.device))
@@ -153,6 +156,7 @@ class PretrainedModel:
         """One that trains as the full model was trained, unless `recipe` has other keywords."""
         options = self._options
         shared = {
+            "task": self.task,
             "num_classes": self._outputs,
             "tokenizer": self.tokenizer,
             "new_head": True,
@@ -162,8 +166,7 @@ class PretrainedModel:
             "cache": options.cache,
         }
         own = (recipe or self.full_recipe) | {"seed": seed, "max_length": self.max_length}
-        texts, labels = list(map(text_of, self._train)), [r["label"] for r in self._train]
-        return Retrainer(self._source, texts, labels, **shared | own)
+        return Retrainer(self._source, self._train, **shared | own)
 
     def fine_tune(self, seed: int, show: bool) -> TrainedModel:
         retrainer = self.retrainer(seed)
@@ -173,6 +176,7 @@ class PretrainedModel:
             retrainer.max_length,
             self._train,
             task=self.task,
+            classes=self._classes,
             recipe=self.full_recipe | {"seed": seed},
             cache=self._options.cache,
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _SCHEDULES = {"linear": "linear", "constant": "constant"}
+_ASSUMED = {"adam_beta1": 0.9, "adam_beta2": 0.999, "label_smoothing_factor": 0}
 # The instructions of a pickle that are not part of a value.
 _BOOKKEEPING = frozenset({"BINPUT", "LONG_BINPUT", "MEMOIZE", "GLOBAL", "FRAME"})
 
@@ -34,10 +35,12 @@ def trainer_recipe(folder: str | Path, size: int) -> dict[str, Any] | None:
         devices = max(saved.get("_n_gpu") or 1, saved.get("num_processes") or 1)
         batch = saved["per_device_train_batch_size"] * saved["gradient_accumulation_steps"]
         batch *= devices
-        epochs = saved["num_train_epochs"]
+        epochs, steps = saved["num_train_epochs"], math.ceil(size / batch)
         if saved["max_steps"] > 0:
-            epochs = saved["max_steps"] / math.ceil(size / batch)
-        if not saved["optim"].startswith("adamw") or epochs != int(epochs):
+            epochs = saved["max_steps"] / steps
+        warmup = saved["warmup_steps"] or saved.get("warmup_ratio") or 0  # steps, or a share
+        is_plain = all(saved.get(name) in (value, None) for name, value in _ASSUMED.items())
+        if not (saved["optim"].startswith("adamw") and is_plain and epochs == int(epochs)):
             return None
         return {
             "epochs": int(epochs),
@@ -45,6 +48,8 @@ def trainer_recipe(folder: str | Path, size: int) -> dict[str, Any] | None:
             "batch_size": batch,
             "weight_decay": saved["weight_decay"],
             "schedule": _SCHEDULES[saved["lr_scheduler_type"]],
+            "warmup": warmup if warmup < 1 else min(1, warmup / (epochs * steps)),
+            "max_grad_norm": saved["max_grad_norm"] or 0,
             "seed": saved["seed"],
         }
     except (OSError, zipfile.BadZipFile, StopIteration, LookupError, TypeError, ValueError):

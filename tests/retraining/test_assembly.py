@@ -125,9 +125,16 @@ def test_an_adapter_folder_brings_its_base_its_classes_and_its_lora(base, tmp_pa
     assert models.given.probabilities(TRAIN[:6]) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_model_of_ours_brings_its_base_and_its_recipe(model, base, tmp_path):
+    models = assemble(TRAIN, model=saved(model, tmp_path), needs_recipe=True)
+    again = models.start.fine_tune(0, show=False)
+    assert (models.start.name, models.given.max_length) == (str(base), 128)
+    assert again.probabilities(TRAIN) == pytest.approx(models.given.probabilities(TRAIN), abs=1e-5)
+
+
 def test_a_model_with_no_recipe_is_not_retrained_by_another(model, base):
     foreign = copy.deepcopy(model)
-    vars(foreign.config).pop("iaeval_training", None)
+    foreign.classifier.bias.data += 0.01  # trained further, so its record no longer holds
     arguments = {"model": foreign, "base": base, "needs_recipe": True}
     for options in {}, {"full_epochs": 6}:
         with pytest.raises(InputError, match="full_epochs=, full_learning_rate= and full_batch"):
@@ -148,6 +155,7 @@ def test_a_trainers_recipe_is_read_without_unpickling(base, tmp_path, monkeypatc
         weight_decay=0.05,
         lr_scheduler_type="constant",
         seed=7,
+        warmup_steps=1,
         use_cpu=True,
     )
     start = random_classifier(classes=3)
@@ -155,7 +163,12 @@ def test_a_trainers_recipe_is_read_without_unpickling(base, tmp_path, monkeypatc
     monkeypatch.setattr(torch, "load", None)
     recipe = assemble(TRAIN[:6], model=tmp_path, base=base, needs_recipe=True).given.recipe
     expected = {"epochs": 2, "learning_rate": 3e-4, "batch_size": 12, "weight_decay": 0.05}
-    assert recipe.items() >= (expected | {"schedule": "constant", "seed": 7}).items()
+    assert (
+        recipe.items()
+        >= (
+            expected | {"schedule": "constant", "seed": 7, "warmup": 0.5, "max_grad_norm": 1}
+        ).items()
+    )
 
     further = type(start).from_pretrained(tmp_path)
     further.classifier.bias.data += 0.1
