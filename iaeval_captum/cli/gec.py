@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 
 from iaeval_captum.cli.common import (
     CacheFolder,
+    Encoding,
     NoCache,
     OutFolder,
     Overwrite,
@@ -47,7 +48,9 @@ def gec(
             show_default=False,
         ),
     ] = None,
-    source: Annotated[File, option(INPUT, "The sentences before correction, one a line.")] = None,
+    source: Annotated[
+        File, option(INPUT, "The texts before correction, or a table of pairs.")
+    ] = None,
     hypotheses: Annotated[
         Files, option(INPUT, "Corrections of them: one file for each system.", "--hypothesis")
     ] = None,
@@ -63,6 +66,17 @@ def gec(
     ] = None,
     skip_bad_edits: Annotated[
         bool, option(INPUT, "Leave out M2 edits that cannot be applied.", "--skip-bad-edits")
+    ] = False,
+    source_column: Annotated[str | None, option(INPUT, "A table's column of sources.")] = None,
+    hypothesis_column: Annotated[
+        list[str] | None, option(INPUT, "A table's column of corrections. Repeatable.")
+    ] = None,
+    reference_column: Annotated[
+        list[str] | None, option(INPUT, "A table's column of references. Repeatable.")
+    ] = None,
+    encoding: Encoding = None,
+    keep_spacing: Annotated[
+        bool, option(INPUT, "Do not give corrections the source's tokenisation.", "--keep-spacing")
     ] = False,
     metrics: Annotated[
         list[str] | None,
@@ -80,6 +94,9 @@ def gec(
     seed: Annotated[int, option(ATTRIBUTION, "Chooses the sampled variants.", default=True)] = 0,
     interactions: Annotated[
         bool, option(ATTRIBUTION, "Also find what pairs of edits gain together.", "--interactions")
+    ] = False,
+    whole: Annotated[
+        bool, option(ATTRIBUTION, "Score an essay as one text, not by sentence.", "--whole")
     ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -101,7 +118,8 @@ def gec(
     if pair:
         _check_pair(pair, has_files)
         targets = [[text] for text in reference_texts or []]
-        corpus = from_texts("one sentence", pair[:1], {"correction": pair[1:]}, targets, extractor)
+        systems = {"correction": pair[1:]}
+        corpus = from_texts("one sentence", pair[:1], systems, targets, extractor, keep_spacing)
     elif reference_texts:
         raise InputError("--reference-text goes with one sentence. For files, use --reference.")
     else:
@@ -114,6 +132,11 @@ def gec(
             reference_m2=reference_m2,
             extractor=extractor,
             skip_bad_edits=skip_bad_edits,
+            keep_spacing=keep_spacing,
+            encoding=encoding,
+            source_column=source_column,
+            hypothesis_column=hypothesis_column or (),
+            reference_column=reference_column or (),
         )
     results = run_gec(
         corpus,
@@ -122,6 +145,7 @@ def gec(
         budget,
         seed,
         interactions=interactions,
+        whole=whole,
         out=out,
         overwrite=overwrite,
         save=not pair or out is not None,
@@ -146,6 +170,8 @@ def gec(
 def _check_pair(pair: list[str], has_files: bool) -> None:
     if has_files:
         raise InputError(f"{pair[0]!r} follows no option. Give one sentence or files, not both.")
+    if len(pair) == 1 and os.path.isfile(pair[0]):  # noqa: PTH113 (a text may be too long for Path)
+        raise InputError("This is a file. Give it as --source FILE, or --m2 FILE.")
     if len(pair) != 2:
         raise InputError(
             f"Give two texts, a sentence and its correction, each in quotes. There are {len(pair)}."

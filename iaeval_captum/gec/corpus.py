@@ -5,15 +5,21 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
-from iaeval_captum.errors import InputError
+from iaeval_captum import plugins
+from iaeval_captum.errors import InputError, for_caller
 from iaeval_captum.gec.analyses import reference_labels
 from iaeval_captum.gec.edits import Sentence
-from iaeval_captum.gec.extractors import Extractor, checked
-from iaeval_captum.gec.files import read_m2, read_parallel, read_seeda
+from iaeval_captum.gec.extractors import Extractor, checked, stripped_pairs
+from iaeval_captum.gec.files import M2, read_m2, read_seeda
+from iaeval_captum.gec.files.layouts import Reader
+from iaeval_captum.gec.files.tables import Columns
 from iaeval_captum.gec.places import at
-from iaeval_captum.gec.resolve import extractor_of
+from iaeval_captum.gec.resolve import extractor_of, plugin_of
+from iaeval_captum.gec.spacing import respaced, style_of
+from iaeval_captum.gec.tokens import squeezed
 
 File = str | PathLike[str]
+Names = str | Sequence[str]
 
 _SAMPLE = Path(__file__).parents[1] / "sample" / "gec"
 
@@ -22,16 +28,25 @@ _SAMPLE = Path(__file__).parents[1] / "sample" / "gec"
 class Corpus:
     """Each system's corrections of the same sources.
 
-    `edits_from` names the extractor or the kind of file. `references` holds each reference's
-    corrections of those sources, and `judgements` people's labels for the edits of each source.
+    Attributes:
+        edits_from: The extractor with its options, or the kind of file.
+        references: Each reference's corrections of those sources, with None where it has none.
+        judgements: People's labels for the edits of each source.
+        ids: What the files call each source.
+        gold: The M2 file that the references come from.
+        extractor_code: Changes with the version and code of the extractor.
     """
 
     title: str
     systems: dict[str, list[Sentence]]
     edits_from: str
-    references: list[list[Sentence]] = field(default_factory=list)
+    references: list[list[Sentence | None]] = field(default_factory=list)
     judgements: list[tuple[bool, ...]] | None = None
     notes: list[str] = field(default_factory=list)
+    ids: list[str] | None = None
+    gold: M2 | None = None
+    keeps_spacing: bool = False
+    extractor_code: str | None = None
 
     @property
     def sources(self) -> list[str]:
@@ -41,13 +56,54 @@ class Corpus:
     def labels_from(self) -> str | None:
         return "people" if self.judgements else "references" if self.references else None
 
+    def references_of(self, row: int) -> list[str]:
+        """A source that nobody corrected is its own reference, as in the M2 scorer."""
+        texts = [own.correction for each in self.references if (own := each[row])]
+        if texts or not self.references:
+            return texts
+        return [next(iter(self.systems.values()))[row].source]
+
     def labels(self, row: int, sentence: Sentence) -> Sequence[bool] | None:
         """Whether each edit of a system's `sentence` is right, where that is known."""
         if self.judgements:
             return self.judgements[row]
-        if self.references:
-            return reference_labels(sentence, [each[row] for each in self.references])
-        return None
+        if not self.references:
+            return None
+        others = self.gold.alternatives[row] if self.gold else []
+        return reference_labels(sentence, [*self.references_of(row), *others])
+
+
+class _Aligner:
+    """Finds the edits of any corrections of the same sources, and notes what it respaces."""
+
+    def __init__(
+        self, sources: Sequence[str], extractor: str | Extractor | None, keep_spacing: bool = False
+    ) -> None:
+        self.sources = [source for source, _ in stripped_pairs(sources, sources)]
+        self.extractor = extractor_of(extractor)
+        self.style = None if keep_spacing else style_of(self.sources)
+        self.notes: list[str] = []
+
+    def corrections(self, name: str, texts: Sequence[str]) -> list[Sentence]:
+        with at(name):
+            pairs = stripped_pairs(self.sources, texts)
+            texts = [respaced(*pair, self.style) if self.style else pair[1] for pair in pairs]
+            if count := sum(text != given for text, (_, given) in zip(texts, pairs, strict=True)):
+                self.notes.append(
+                    f"{name}: {count:,} of {len(texts):,} corrections were given the source's "
+                    "tokenisation or line breaks. "
+                    + for_caller("--keep-spacing keeps them as they are.")
+                )
+            return checked(self.extractor, self.sources, texts)
+
+    def references(self, references: Sequence[Sequence[str]]) -> list[list[Sentence | None]]:
+        """A blank is no reference, unless all are blank: then the sentence is to be deleted."""
+        found = [self.corrections(f"Reference {n}", own) for n, own in enumerate(references, 1)]
+        written = [any(own.correction for own in row) for row in zip(*found, strict=True)]
+        return [
+            [own if own.correction or not written[row] else None for row, own in enumerate(each)]
+            for each in found
+        ]
 
 
 def from_texts(
@@ -56,21 +112,22 @@ def from_texts(
     systems: Mapping[str, Sequence[str]],
     references: Sequence[Sequence[str]] = (),
     extractor: str | Extractor | None = None,
+    keep_spacing: bool = False,
 ) -> Corpus:
     """A corpus from each system's corrections by its name, and each reference's corrections."""
     if not systems or not len(sources):
         raise InputError("There are no corrections to explain.")
-    finder = extractor_of(extractor)
-
-    def extract(place: str, texts: Sequence[str]) -> list[Sentence]:
-        with at(place):
-            return checked(finder, sources, texts)
-
+    aligner = _Aligner(sources, extractor, keep_spacing)
+    finder = aligner.extractor
     return Corpus(
         title,
-        {name: extract(name, texts) for name, texts in systems.items()},
-        finder.name,
-        [extract(f"Reference {number}", texts) for number, texts in enumerate(references, 1)],
+        {name: aligner.corrections(name, texts) for name, texts in systems.items()},
+        extractor if isinstance(extractor, str) else finder.name,
+        aligner.references(references),
+        notes=aligner.notes,
+        keeps_spacing=keep_spacing,
+        extractor_code=plugin_of("edit_extractor", extractor)
+        or plugins.code_identity(type(finder)),
     )
 
 
@@ -84,9 +141,19 @@ def read_corpus(
     reference_m2: File | None = None,
     extractor: str | Extractor | None = None,
     skip_bad_edits: bool = False,
+    keep_spacing: bool = False,
+    encoding: str | None = None,
+    source_column: str | None = None,
+    hypothesis_column: Names = (),
+    reference_column: Names = (),
 ) -> Corpus:
-    """A corpus from parallel files, an M2 file or SEEDA's folder. With none, the sample."""
+    """A corpus from parallel files, a table, an M2 file or SEEDA's folder. With none, the sample.
+
+    The arguments are the options of `iaeval gec`.
+    """
     outputs, targets = _paths(hypotheses), _paths(references)
+    names = source_column or (), hypothesis_column, reference_column
+    reader = Reader(Columns(*([n] if isinstance(n, str) else list(n) for n in names)), encoding)
     if sum([source is not None or bool(outputs), m2 is not None, seeda is not None]) > 1:
         raise InputError(
             "Give only one of --source with --hypothesis, --m2 and --seeda. An M2 file of gold "
@@ -94,8 +161,13 @@ def read_corpus(
         )
     if targets and reference_m2 is not None:
         raise InputError("Give --reference or --reference-m2, not both.")
-    if source is not None or outputs:
-        corpus = _parallel(source, outputs, targets, extractor)
+    if source is not None:
+        read = reader.parallel(Path(source), outputs, targets)
+        own = read.references if reference_m2 is None else []
+        corpus = from_texts(Path(source).name, *read[:2], own, extractor, keep_spacing)
+        corpus = replace(corpus, ids=read.ids, notes=[*read.notes, *corpus.notes])
+    elif outputs:
+        raise InputError("Give both --source and --hypothesis.")
     elif m2 is None and seeda is None:
         if targets or reference_m2 is not None:
             raise InputError("References need corrections: give --source and --hypothesis too.")
@@ -103,74 +175,59 @@ def read_corpus(
     elif extractor is not None:
         raise InputError("--m2 and --seeda bring their own edits, so --extractor cannot be used.")
     elif m2 is not None:
-        corpus = _m2(Path(m2), targets, skip_bad_edits)
+        corpus = _m2(Path(m2), read_m2(Path(m2), skip_bad_edits, encoding))
+        aligner = _Aligner(corpus.sources, None, keep_spacing)
+        found = aligner.references(reader.references(Path(m2), corpus.sources, targets))
+        corpus = replace(corpus, references=found, notes=[*corpus.notes, *aligner.notes])
     elif targets or reference_m2 is not None:
         raise InputError("--seeda takes no references: its lines have no fixed order to match.")
     elif seeda is not None:
-        corpus = _seeda(Path(seeda))
+        corpus = _seeda(Path(seeda), encoding)
     if reference_m2 is None:
         return corpus
-    return _with_gold(corpus, Path(reference_m2), skip_bad_edits)
+    gold = read_m2(Path(reference_m2), skip_bad_edits, encoding)
+    return _with_gold(corpus, Path(reference_m2), gold)
 
 
 def _paths(files: File | Sequence[File]) -> list[Path]:
     return [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
 
 
-def _parallel(
-    source: File | None, outputs: list[Path], targets: list[Path], extractor: str | Extractor | None
-) -> Corpus:
-    if source is None or not outputs:
-        raise InputError("Give both --source and --hypothesis.")
-    sources, *others = read_parallel(Path(source), *outputs, *targets)
-    systems = dict(zip(_names(outputs), others, strict=False))
-    return from_texts(Path(source).name, sources, systems, others[len(outputs) :], extractor)
-
-
-def _names(paths: list[Path]) -> list[str]:
-    """The shortest form of the paths that tells them apart."""
-    for names in (
-        [path.stem for path in paths],
-        [path.name for path in paths],
-        [f"{path.parent.name}/{path.stem}" for path in paths],
-        [str(path) for path in paths],
-    ):
-        if len(set(names)) == len(paths):
-            return names
-    raise InputError(f"{max(paths, key=paths.count)} is given twice as a hypothesis.")
-
-
 def _sample(extractor: str | Extractor | None) -> Corpus:
-    outputs = [_SAMPLE / f"{name}.txt" for name in ("careful", "hasty", "rewriter")]
-    corpus = _parallel(_SAMPLE / "source.txt", outputs, [_SAMPLE / "reference.txt"], extractor)
+    corpus = read_corpus(
+        _SAMPLE / "source.txt",
+        [_SAMPLE / f"{name}.txt" for name in ("careful", "hasty", "rewriter")],
+        references=_SAMPLE / "reference.txt",
+        extractor=extractor,
+    )
     note = "The sample is model-written. It shows how the tool works, and is no evidence."
     return replace(corpus, title="the sample", notes=[note])
 
 
-def _m2(path: Path, targets: list[Path], skip_bad: bool) -> Corpus:
-    read = read_m2(path, skip_bad)
+def _m2(path: Path, read: M2) -> Corpus:
     systems = {f"annotator {name}": sentences for name, sentences in read.systems.items()}
-    corpus = Corpus(path.name, systems, "M2", notes=read.notes)
-    for target in targets:
-        (lines,) = read_parallel(target)
-        with at(f"{path} and {target}"):
-            corpus.references.append(checked(extractor_of(None), corpus.sources, lines))
-    return corpus
+    return Corpus(path.name, systems, "M2", notes=read.notes)
 
 
-def _seeda(folder: Path) -> Corpus:
-    read = read_seeda(folder)
+def _seeda(folder: Path, encoding: str | None) -> Corpus:
+    read = read_seeda(folder, encoding)
     notes = [f"{file}, line {line} is left out. {cause}" for file, line, cause in read.skipped]
     return Corpus("SEEDA", {"SEEDA": read.sentences}, "SEEDA", judgements=read.labels, notes=notes)
 
 
-def _with_gold(corpus: Corpus, path: Path, skip_bad: bool) -> Corpus:
-    gold = _m2(path, [], skip_bad)
-    ours, theirs = corpus.sources, gold.sources
+def _with_gold(corpus: Corpus, path: Path, gold: M2) -> Corpus:
+    ours, theirs = corpus.sources, _m2(path, gold).sources
     if len(ours) != len(theirs):
         raise InputError(f"{corpus.title} has {len(ours)} sentences but {path} has {len(theirs)}.")
     for row, (own, other) in enumerate(zip(ours, theirs, strict=True), 1):
-        if own.split() != other.split():
+        if squeezed(own) != squeezed(other):
             raise InputError(f"Source {row} is {own!r} in {corpus.title} but {other!r} in {path}.")
-    references = list(gold.systems.values())
-    return replace(corpus, references=references, notes=[*corpus.notes, *gold.notes])
+    aligner = _Aligner(ours, None)
+    references = []
+    for name, sentences in gold.systems.items():
+        if ours != theirs:
+            texts = [sentence.correction for sentence in sentences]
+            sentences = aligner.corrections(f"{path}, annotator {name}", texts)
+        rows = zip(sentences, gold.blocks, strict=True)
+        references.append([sentence if name in block.edits else None for sentence, block in rows])
+    return replace(corpus, references=references, gold=gold, notes=[*corpus.notes, *gold.notes])

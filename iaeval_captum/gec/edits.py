@@ -2,34 +2,61 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from iaeval_captum.errors import InputError
-
-# Scripts written without spaces, as the inside of a regular expression's character class: Thai
-# and Lao, Tibetan, Myanmar, Khmer, Chinese and Japanese, and their full-width punctuation.
-UNSPACED = (
-    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u2fdf\u3001-\u312f\u31a0-\u31ff\u3400-\u9fff"
-    "\uf900-\ufaff\ufe30-\ufe4f\uff01-\uff9f\U00020000-\U0003ffff"
+from iaeval_captum.gec.tokens import (
+    UNSPACED,
+    UNSPACED_CHARACTER,
+    Span,
+    is_punctuation,
+    leaning,
+    ordinary_gap,
+    squeezed,
+    token_spans,
+    tokens,
+    words,
 )
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
-Span = tuple[int, int]
+__all__ = ["UNSPACED", "Change", "Edit", "Sentence", "from_alignment", "from_edits", "tokens"]
+
+_SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Source tokens `start` to `end` (exclusive, as in M2) become `correction`."""
+    """`tokens(source)[start:end]` become `correction`.
+
+    An edit from a result also remembers its `seams`: the space on each side of it in the
+    correction, between the two characters that it separates. So it is spaced as it was when it
+    is applied again.
+    """
 
     start: int
     end: int
     original: str
     correction: str
     type: str
+    seams: InitVar[tuple[str, ...]] = ()
+
+    def __post_init__(self, seams: tuple[str, ...]) -> None:
+        object.__setattr__(self, "seams", seams)
+
+
+class Splice(NamedTuple):
+    """The source's characters `start:end` become `text`."""
+
+    start: int
+    end: int
+    text: str
+    type: str = ""
+    seams: tuple[str, ...] = ()
 
 
 class Change(NamedTuple):
@@ -77,6 +104,20 @@ class Sentence:
                     parts.append(text)
                 last = piece
         return "".join(parts)
+
+    def splices(self) -> list[Splice]:
+        return [
+            Splice(*old, edit.correction, edit.type, vars(edit)["seams"])
+            for edit, (old, _) in zip(self.edits, self.spans, strict=True)
+        ]
+
+    def only(self, kept: Iterable[int]) -> "Sentence":
+        """The correction that makes just the edits with these numbers."""
+        numbers, splices = sorted(kept), self.splices()
+        if len(numbers) == len(splices):
+            return self
+        text = self.apply(sum(1 << number for number in numbers))
+        return from_splices(self.source, [splices[number] for number in numbers], text)
 
     def segments(self) -> list[str | int]:
         """Unchanged text, with its spaces, and edit numbers in the order they are read."""
@@ -134,7 +175,8 @@ class Sentence:
             if before and after and not (gap := text[before[1] : after[0]]).strip():
                 return gap
         follows = next(t[s[1] : s[1] + 1] for t, s in zip(texts, left.spans, strict=True) if s)
-        precedes = next(t[: s[0]][-1:] for t, s in zip(texts, right.spans, strict=True) if s)
+        text, start = next((t, s[0]) for t, s in zip(texts, right.spans, strict=True) if s)
+        precedes = text[max(start - 1, 0) : start]
         return "" if _touch(left.text, follows, precedes, right.text) else " "
 
 
@@ -150,7 +192,7 @@ def _touch(first: str, follows: str, precedes: str, second: str) -> bool:
     In their own texts, the character `follows` comes after `first`, and `precedes` before `second`.
     """
     left, right = first[-1], second[0]
-    if _UNSPACED.search(left + right):
+    if UNSPACED_CHARACTER.search(left + right):
         return not (follows + precedes).isspace()
     closes = not _is_letter(right) and unicodedata.category(right) not in ("Ps", "Pi", "Sc")
     if precedes.strip() and (closes or re.match(r"n['’]?t\b", second)):
@@ -165,24 +207,14 @@ def _is_letter(character: str) -> bool:
     return unicodedata.category(character)[0] in "LNM"
 
 
-def is_punctuation(text: str) -> bool:
-    """Whether a text holds nothing but punctuation."""
-    return not text.isalnum() and all(unicodedata.category(c)[0] == "P" or c == "`" for c in text)
-
-
 def coarse_type(original: str, correction: str) -> str:
     """`M`issing, `R`eplaced or `U`nnecessary; then `ORTH` (case or spaces), `PUNCT` or `OTHER`."""
-    old, new = "".join(original.split()), "".join(correction.split())
+    old, new = squeezed(original), squeezed(correction)
     operation = "M" if not old else "U" if not new else "R"
     if old.lower() == new.lower():
         return f"{operation}:ORTH"
     old_words, new_words = ([c for c in t.lower() if not is_punctuation(c)] for t in (old, new))
     return f"{operation}:{'PUNCT' if old_words == new_words else 'OTHER'}"
-
-
-def words(text: str) -> list[Span]:
-    """The characters of each whitespace-separated token."""
-    return [match.span() for match in re.finditer(r"\S+", text)]
 
 
 def from_alignment(
@@ -191,10 +223,12 @@ def from_alignment(
     old: Sequence[Span],
     new: Sequence[Span],
     changes: Iterable[Change],
+    counted: Sequence[Span] | None = None,
 ) -> Sentence:
-    """A sentence from stripped texts, their tokens `old` and `new`, and the changes in order.
+    """A sentence from stripped texts, any tokens `old` and `new` of them, and changes in order.
 
-    A metric sees spaces too, so unchanged tokens that are spaced differently become an edit.
+    A metric sees spaces too, so unchanged tokens that are spaced differently become an edit. The
+    edits count `tokens(source)`, or the tokens `counted`, and grow to hold those tokens whole.
     """
     complete: list[Change] = []
     i = k = 0
@@ -207,70 +241,184 @@ def from_alignment(
                 complete.append(Change(start, at + 1, start + shift, at + 1 + shift))
         complete.append(change)
         i, k = change.end, change.new_end
+    if len(complete) == 1:
+        return Sentence(source, correction, (), ())
+    counted = token_spans(source) if counted is None else counted
+    # For each border between tokens of `old`, how many counted tokens precede it, if it is theirs.
+    ends = {end: number for number, (_, end) in enumerate(counted, 1)}
+    borders = [0, *(ends.get(end) for _, end in old)]
     edits, spans = [], []
-    for change in complete[:-1]:
+    for change in _widened(complete[:-1], borders):
         before = _characters(old, change.start, change.end)
         after = _characters(new, change.new_start, change.new_end)
         texts = source[slice(*before)], correction[slice(*after)]
-        edits.append(Edit(change.start, change.end, *texts, change.type or coarse_type(*texts)))
+        start, end = borders[change.start] or 0, borders[change.end] or 0
+        seams = _seam(correction, after[0]), _seam(correction, after[1])
+        edits.append(Edit(start, end, *texts, change.type or coarse_type(*texts), seams))
         spans.append((before, after))
     return Sentence(source, correction, tuple(edits), tuple(spans))
 
 
-def _characters(tokens: Sequence[Span], start: int, end: int) -> Span:
+def _widened(changes: list[Change], borders: Sequence[int | None]) -> list[Change]:
+    """Grow each change to the nearest borders. Changes inside one token become one."""
+    grown: list[Change] = []
+    for change in changes:
+        start, end, new_start, new_end, kind = change
+        while borders[start] is None:
+            start, new_start = start - 1, new_start - 1
+        while borders[end] is None:
+            end, new_end = end + 1, new_end + 1
+        if grown and start < grown[-1].end:
+            start, _, new_start, _, earlier = grown.pop()
+            kind = kind if kind == earlier else None
+        grown.append(Change(start, end, new_start, new_end, kind))
+    return grown
+
+
+def _characters(spans: Sequence[Span], start: int, end: int) -> Span:
     if start < end:
-        return tokens[start][0], tokens[end - 1][1]
-    at = tokens[min(start, len(tokens)) - 1][1] if start and tokens else 0
+        return spans[start][0], spans[end - 1][1]
+    at = spans[min(start, len(spans)) - 1][1] if start and spans else 0
     return at, at
 
 
-def from_edits(
-    source: str, edits: Iterable[Edit | Sequence[Any]], correction: str | None = None
-) -> Sentence:
-    """A sentence from `Edit`s or `(start, end, correction[, type])` over whitespace tokens.
+def _seam(text: str, at: int) -> str:
+    """The whitespace round `at`, with the character on each side of it."""
+    start = at
+    while start and text[start - 1].isspace():
+        start -= 1
+    end = skip_space(text, at)
+    return text[start - 1 : end + 1] if start and end < len(text) else ""
 
-    Insertions at one place keep the order they are given in.
+
+def skip_space(text: str, at: int) -> int:
+    match = _SPACE.match(text, at)
+    return match.end() if match else at
+
+
+def from_edits(source: str, edits: Iterable[Any], correction: str | None = None) -> Sentence:
+    """A sentence from `Edit`s, dicts of their fields, or `(start, end, correction[, type])`.
+
+    They count `tokens(source)`. Where the `correction` is given to check them against, they may
+    count `source.split()` instead. Insertions at one place keep the order they are given in.
     """
-    source = source.strip()
-    tokens, old = source.split(), words(source)
-    gaps = ["", *re.findall(r"\s+", source)]
-    given = sorted((read_edit(edit, tokens) for edit in edits), key=lambda e: (e.start, e.end))
-    changes: list[Change] = []
-    built = ""
-    at = shift = 0
-    for edit in (*given, Edit(len(tokens), len(tokens), "", "", "")):
-        if edit.start < at:
-            raise InputError(
-                f"The edits of tokens {changes[-1].start}-{at} and {edit.start}-{edit.end} overlap."
-            )
-        built += "".join((gaps[i] or " ") + tokens[i] for i in range(at, edit.start))
-        built += edit.correction and f" {edit.correction}"
-        start, size = edit.start + shift, len(edit.correction.split())
-        changes.append(Change(edit.start, edit.end, start, start + size, edit.type))
-        at, shift = edit.end, start + size - edit.end
-    built = built.strip()
-    correction = built if correction is None else correction.strip()
-    if built.split() != correction.split():
+    source, edits = source.strip(), list(edits)
+    try:
+        return from_splices(source, read_edits(source, edits, token_spans(source)), correction)
+    except InputError as error:
+        if correction is not None:
+            with suppress(InputError):
+                return from_splices(source, read_edits(source, edits, words(source)), correction)
+        raise error
+
+
+def from_splices(
+    source: str,
+    splices: Sequence[Splice],
+    correction: str | None = None,
+    counted: Sequence[Span] | None = None,
+) -> Sentence:
+    """A sentence from a stripped source and its splices, in order. See `from_alignment`."""
+    correction = _spliced(source, splices) if correction is None else correction.strip()
+    cuts = {at for splice in splices for at in splice[:2]}
+    old = [
+        piece
+        for start, end in (token_spans(source) if counted is None else counted)
+        for piece in pairwise([start, *sorted(cuts.intersection(range(start + 1, end))), end])
+    ]
+    wanted: list[str] = []
+    changes, at = [], 0
+    for splice in (*splices, Splice(len(source), len(source), "")):
+        while at < len(old) and old[at][1] <= splice.start:
+            wanted.append(source[slice(*old[at])])
+            at += 1
+        start, new_start = at, len(wanted)
+        while at < len(old) and old[at][1] <= splice.end:
+            at += 1
+        wanted += splice.text.split()
+        changes.append(Change(start, at, new_start, len(wanted), splice.type))
+    new, at = [], 0
+    for token in wanted:
+        at = skip_space(correction, at) + len(token)
+        new.append((at - len(token), at))
+    if at != len(correction) or [correction[start:end] for start, end in new] != wanted:
+        built = _spliced(source, splices)
         raise InputError(f"The edits give {built!r}, not the correction {correction!r}.")
-    return from_alignment(source, correction, old, words(correction), changes[:-1])
+    return from_alignment(source, correction, old, new, changes[:-1], counted)
 
 
-def read_edit(edit: Edit | Sequence[Any], tokens: Sequence[str]) -> Edit:
-    """One explicit edit, checked against the tokens of its source."""
-    match edit:
-        case Edit():
-            start, end, text, kind = edit.start, edit.end, edit.correction, edit.type
+def _spliced(source: str, splices: Sequence[Splice]) -> str:
+    """The correction, spaced as the edits remember, and else in the manner of the source."""
+    spans = token_spans(source)
+    is_spaced = all(left[1] < right[0] for left, right in pairwise(spans))
+    built, at = "", 0
+    seams: list[str] = []  # those of the edits since the last text
+    places: list[int] = []  # and where these edits start and end in the source
+
+    def gap(text: str) -> str:
+        for seam in seams:
+            if seam[:1] + seam[-1:] == built[-1] + text[0]:
+                return seam[1:-1]
+        # The source's own gap holds where the same kinds of characters meet.
+        for place in reversed(places):
+            seam = _seam(source, place)
+            after = source[skip_space(source, place) :][:4]
+            if seam and leaning(seam) == leaning(built[-1]) and leaning(after) == leaning(text):
+                splits_word = len(seam) == 2 and seam.isalnum() and leaning(text) == "word"
+                if not splits_word:
+                    return seam[1:-1]
+        return " " if is_spaced else ordinary_gap(built, text)
+
+    for splice in (*splices, Splice(len(source), len(source), "")):
+        if kept := source[at : splice.start].strip():
+            built += (gap(kept) if built else "") + kept
+            seams, places = [], []
+        seams += splice.seams[:1]
+        places.append(splice.start)
+        if splice.text:
+            built += (gap(splice.text) if built else "") + splice.text
+            seams, places = list(splice.seams[1:]), []
+        places.append(at := splice.end)
+    return built
+
+
+def read_edits(source: str, edits: Iterable[Any], counted: Sequence[Span]) -> list[Splice]:
+    """Explicit edits that count the tokens `counted`, checked and put in order."""
+    read = sorted((_read_edit(source, edit, counted) for edit in edits), key=lambda e: e[0])
+    for ((start, end), _), ((later, last), _) in pairwise(read):
+        if later < end:
+            raise InputError(f"The edits of tokens {start}-{end} and {later}-{last} overlap.")
+    return [splice for _, splice in read]
+
+
+def _read_edit(source: str, edit: Any, counted: Sequence[Span]) -> tuple[Span, Splice]:
+    match vars(edit) if isinstance(edit, Edit) else edit:
+        case {"start": Integral() as first, "end": Integral() as last, "correction": str(text)}:
+            known: Mapping[str, Any] = vars(edit) if isinstance(edit, Edit) else edit
         case (Integral() as first, Integral() as last, str(text), *rest) if len(rest) < 2:
-            start, end, kind = int(first), int(last), str(rest[0] or "") if rest else ""
+            known = {"type": rest[0] if rest else ""}
         case _:
             raise InputError(f"An edit is (start, end, correction[, type]), not {edit!r}.")
-    if not 0 <= start <= end <= len(tokens):
+    start, end, text = int(first), int(last), text.strip()
+    if not 0 <= start <= end <= len(counted):
         raise InputError(
-            f"The edit of tokens {start}-{end} does not fit a source of {len(tokens)} tokens."
+            f"The edit of tokens {start}-{end} does not fit a source of {len(counted)} tokens."
         )
-    original, text = " ".join(tokens[start:end]), text.strip()
-    if isinstance(edit, Edit) and edit.original.split() != original.split():
-        raise InputError(f"Tokens {start}-{end} are {original!r}, not {edit.original!r}.")
+    span = _characters(counted, start, end)
+    original = source[slice(*span)]
+    if squeezed(str(known.get("original", original))) != squeezed(original):
+        raise InputError(f"Tokens {start}-{end} are {original!r}, not {known['original']!r}.")
     if not original and not text:
         raise InputError(f"The edit at token {start} inserts nothing.")
-    return Edit(start, end, original, text, kind or coarse_type(original, text))
+    return (start, end), Splice(*span, text, str(known.get("type") or ""), known.get("seams", ()))
+
+
+def from_words(source: str, edits: Iterable[Sequence[Any]]) -> Sentence:
+    """A sentence from edits as files have them: over whitespace tokens, one space apart."""
+    source = " ".join(source.split())
+    splices = read_edits(source, edits, words(source))
+    texts, at = [], 0
+    for splice in splices:
+        texts += [source[at : splice.start], splice.text]
+        at = splice.end
+    return from_splices(source, splices, " ".join(" ".join([*texts, source[at:]]).split()))

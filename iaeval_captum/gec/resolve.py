@@ -26,7 +26,7 @@ def check_resources(cache: CacheLike, workers: int | None, scheduler: Any) -> No
     """Refuse a cache, workers or a scheduler that cannot work, before a model loads."""
     Cache.of(cache)
     if workers is not None:
-        check_count("workers (--workers)", workers)
+        check_count("--workers", workers)
     if scheduler is not None:
         from iaeval_captum.runtime.workers import Resources
 
@@ -42,11 +42,13 @@ def scorer_of(
     else:
         scorer = Scorer(metric)
     if scorer.needs_references and not has_references:
-        raise InputError(
-            f"The metric {scorer.name} needs references. Give them with --reference (in Python, "
-            "references=)."
-        )
+        raise InputError(f"The metric {scorer.name} needs references. Give them with --reference.")
     return scorer
+
+
+def plugin_of(kind: str, given: object) -> str | None:
+    """The identity of the package and code behind a registered name."""
+    return plugins.identity(kind, plugins.parse_spec(given)[0]) if isinstance(given, str) else None
 
 
 def extractor_of(extractor: str | Extractor | None) -> Extractor:

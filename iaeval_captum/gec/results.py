@@ -56,7 +56,7 @@ def rows_of(corpus: Corpus, settings: Settings) -> list[Row]:
     """Each source's corrections in turn, all within the limits of `settings`."""
     rows = []
     for place, sentences in enumerate(zip(*corpus.systems.values(), strict=True)):
-        references = [each[place].correction for each in corpus.references] or None
+        references = corpus.references_of(place) or None
         for system, sentence in zip(corpus.systems, sentences, strict=True):
             game = Game.of(sentence, references=references)
             with at(f"{system}, row {place + 1}"):

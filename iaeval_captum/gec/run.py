@@ -11,12 +11,13 @@ from iaeval_captum import __version__
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.gec.attribution.attributor import Attributor
+from iaeval_captum.gec.attribution.scores import scores_identity
 from iaeval_captum.gec.attribution.settings import Settings
 from iaeval_captum.gec.corpus import Corpus
 from iaeval_captum.gec.metrics.base import MetricLike, Scorer
 from iaeval_captum.gec.report.page import FORMAT, VERSION, gec_html
 from iaeval_captum.gec.report.spreadsheet import EDITS, edits_csv
-from iaeval_captum.gec.resolve import check_metric, check_resources, scorer_of
+from iaeval_captum.gec.resolve import check_metric, check_resources, plugin_of, scorer_of
 from iaeval_captum.gec.results import measure, rows_of
 from iaeval_captum.outputs import REPORT, claim_folder, digest, write_results, write_text
 from iaeval_captum.runtime.cache import CacheLike
@@ -32,6 +33,7 @@ def run_gec(
     seed: int = 0,
     *,
     interactions: bool = False,
+    whole: bool = False,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     save: bool = True,
@@ -52,7 +54,7 @@ def run_gec(
         overwrite: Replace results in `out` that came from other inputs.
         save: False writes nothing.
     """
-    settings = Settings(method, budget, seed, interactions)
+    settings = Settings(method, budget, seed, interactions, whole)
     named = _named(metrics)
     rows = rows_of(corpus, settings)
     check_resources(cache, workers, scheduler)
@@ -63,17 +65,31 @@ def run_gec(
     }
     sentences = [row.saved() for row in rows]
     # The results of an object with no identity never count as a repeat, since its code is unknown.
+    origins = {name: plugin_of("gec_metric", metric) for name, metric in named.items()}
     identities = [
-        scorers[name].identity() or (metric if isinstance(metric, str) else uuid4().hex)
+        (
+            origins[name],
+            scores_identity(scorers[name], origins[name])
+            or (metric if origins[name] else uuid4().hex),
+        )
         for name, metric in named.items()
     ]
     signatures = [_plain(scorer.signature) for scorer in scorers.values()]
-    inputs = digest(__version__, _plain(asdict(settings)), identities, signatures, sentences)
+    inputs = digest(
+        __version__,
+        _plain(asdict(settings)),
+        identities,
+        signatures,
+        corpus.extractor_code,
+        sentences,
+    )
     folder = claim_folder(out, "gec", inputs, overwrite, [EDITS]) if save else None
 
     analyses = {}
     for name, scorer in scorers.items():
-        with Attributor(scorer, show_progress, cache, workers, scheduler) as attributor:
+        with Attributor(
+            scorer, show_progress, cache, workers, scheduler, origins[name]
+        ) as attributor:
             values, analyses[name] = measure(attributor, rows, settings)
         for sentence, own in zip(sentences, values, strict=True):
             sentence.setdefault("metrics", {})[name] = own

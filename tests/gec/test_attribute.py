@@ -78,7 +78,8 @@ TEXTS = st.lists(st.sampled_from(["a", "b", "the", "The", ",", ".", "", "猫"]),
     TEXTS.map(" ".join), TEXTS.map(" ".join), st.sampled_from(["auto", "sampling", "add", "sub"])
 )
 def test_values_sum_to_the_change_in_score(source, correction, method):
-    (result,) = attribute_edits([source], [correction], noise, method, budget=24)
+    as_given = {"whole": True, "keep_spacing": True}
+    (result,) = attribute_edits([source], [correction], noise, method, budget=24, **as_given)
     before, after = noise(None, [source.strip(), correction.strip()])
     assert result.delta == after - before
     assert len(result.attributions) == len(result.standard_errors) == len(result.edits)

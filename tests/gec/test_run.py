@@ -111,21 +111,21 @@ def test_results_of_other_inputs_are_not_overwritten(tmp_path):
     corpus = read_corpus("source.txt", "out.1", references="out.2")
     first = run_gec(corpus, "green", out="job")
     assert run_gec(corpus, "green", out="job") == first
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         run_gec(corpus, "green:beta=0.5", out="job")
     run_gec(corpus, lambda sources, texts: list(map(len, texts)), out="job", overwrite=True)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         run_gec(corpus, lambda sources, texts: [0] * len(texts), out="job")
 
 
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        ({"source": "source.txt"}, "both --source and --hypothesis"),
+        ({"source": "source.txt"}, "both source= and hypotheses="),
         ({"source": "source.txt", "hypotheses": ["out.1", "out.1"]}, "out.1 is given twice"),
-        ({"m2": "gold.m2", "hypotheses": "out.1"}, "--reference-m2"),
+        ({"m2": "gold.m2", "hypotheses": "out.1"}, "reference_m2="),
         ({"m2": "gold.m2", "extractor": "errant"}, "their own edits"),
-        ({"m2": "gold.m2", "references": "short.txt"}, "short.txt: There are 2 sources but 1"),
+        ({"m2": "gold.m2", "references": "short.txt"}, "2 lines but short.txt has 1"),
         ({"m2": "gold.m2", "references": "out.1", "reference_m2": "gold.m2"}, "not both"),
         ({"references": "out.1"}, "References need corrections"),
         ({"seeda": ".", "references": "out.1"}, "takes no references"),

@@ -24,6 +24,7 @@ def faithfulness(results: Sequence[Attribution], metric: MetricLike | Attributor
     `mixed` repeats the figures for the sentences that have both signs.
     """
     check_ungrouped(results)
+    results = [own for r in results for own in [s.result for s in r.sentences] or [r]]
     methods = {"shapley" if r.method == "sampling" else r.method for r in results}
     if len(methods) > 1:
         raise InputError(f"The results mix the methods {' and '.join(sorted(methods))}.")
@@ -33,7 +34,7 @@ def faithfulness(results: Sequence[Attribution], metric: MetricLike | Attributor
         Game.of(r.game.sentence, groups_by(np.sign, r.attributions), r.game.references)
         for r in used
     ]
-    grouped = attributor.attribute(games, Settings(min(methods, default="shapley")))
+    grouped = attributor.attribute(games, Settings(min(methods, default="shapley"), whole=True))
     sentences = [_pairs(single, whole) for single, whole in zip(used, grouped, strict=True)]
     return {
         **_figures([pairs for pairs in sentences if pairs]),

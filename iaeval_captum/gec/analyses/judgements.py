@@ -11,24 +11,10 @@ from iaeval_captum.errors import InputError
 from iaeval_captum.gec.analyses.table import defined, edit_table
 from iaeval_captum.gec.attribution.coalitions import Floats
 from iaeval_captum.gec.attribution.result import Attribution
-from iaeval_captum.gec.edits import Sentence
 
 FIGURES = ("accuracy", "balanced_accuracy", "auc", "majority_baseline")
 _SIZES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 _RESAMPLES = 1000
-
-
-def reference_labels(sentence: Sentence, references: Sequence[Sentence]) -> list[bool]:
-    """For each edit, whether some reference has an edit that does the same to the source.
-
-    Comparing texts, not positions, lets edits match across tokenisations and repeated words.
-    """
-    accepted = {text for reference in references for text in _each_alone(reference)}
-    return [text in accepted for text in _each_alone(sentence)]
-
-
-def _each_alone(sentence: Sentence) -> list[str]:
-    return [" ".join(sentence.apply(1 << i).split()) for i in range(len(sentence.edits))]
 
 
 def agreement(results: Sequence[Attribution], labels: Sequence[Sequence[bool]]) -> dict[str, Any]:

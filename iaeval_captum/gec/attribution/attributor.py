@@ -7,7 +7,7 @@ from typing import Any, Self
 from iaeval_captum.gec.attribution.coalitions import everyone
 from iaeval_captum.gec.attribution.cut import past_cut
 from iaeval_captum.gec.attribution.game import Game
-from iaeval_captum.gec.attribution.result import Attribution
+from iaeval_captum.gec.attribution.result import Attribution, summed
 from iaeval_captum.gec.attribution.scores import CHUNK, ScoreTable
 from iaeval_captum.gec.attribution.settings import Settings
 from iaeval_captum.gec.attribution.spread import ScoringWorkers
@@ -20,7 +20,8 @@ from iaeval_captum.runtime.progress import progress
 class Attributor:
     """Attributes under one metric, and scores no text twice in all its calls.
 
-    Leaving its `with` block stops any workers.
+    Leaving its `with` block stops any workers. `plugin` is the identity of the plugin that made
+    the metric, if one did.
     """
 
     def __init__(
@@ -30,10 +31,11 @@ class Attributor:
         cache: CacheLike = None,
         workers: int | None = 1,
         scheduler: Any = None,
+        plugin: str | None = None,
     ) -> None:
         self.scorer = Scorer(metric)
         self._workers = ScoringWorkers(self.scorer, workers, scheduler)
-        self._table = ScoreTable(self.scorer, self._workers, Cache.of(cache))
+        self._table = ScoreTable(self.scorer, self._workers, Cache.of(cache), plugin)
         self._show_progress = show_progress
 
     def __enter__(self) -> Self:
@@ -48,6 +50,19 @@ class Attributor:
 
     def attribute(self, games: Sequence[Game], settings: Settings) -> list[Attribution]:
         """One result for each game, which `settings.check` has passed."""
+        texts = [settings.sentences(game, self.scorer.needs_references) for game in games]
+        single = [
+            [part.game for part in parts] or [game]
+            for game, parts in zip(games, texts, strict=True)
+        ]
+        self._score([game for own in single for game in own], settings)
+        solved = ([self._solve(game, settings) for game in own] for own in single)
+        return [
+            summed(game, parts, results) if parts else results[0]
+            for game, parts, results in zip(games, texts, solved, strict=True)
+        ]
+
+    def _score(self, games: Sequence[Game], settings: Settings) -> None:
         # Variants of one source go together, since a metric may share work between them.
         for game in sorted(games, key=lambda game: game.sentence.source):
             for plan in settings.plans(game):
@@ -59,7 +74,6 @@ class Attributor:
             print(f"{name}: {waiting:,} distinct texts to score", file=sys.stderr, flush=True)
         with progress(f"Scoring with {name}", waiting, show) as advance:
             self._table.fill(advance)
-        return [self._solve(game, settings) for game in games]
 
     def _solve(self, game: Game, settings: Settings) -> Attribution:
         # Plans are made again, not kept: all of a corpus's together could be large.

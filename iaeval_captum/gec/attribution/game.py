@@ -4,13 +4,24 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.edits import Sentence
+from iaeval_captum.gec.essays import split
+from iaeval_captum.gec.tokens import Span
 
 Item = TypeVar("Item")
 Groups = tuple[tuple[int, ...], ...]
+
+
+class SubGame(NamedTuple):
+    """One sentence of a text: its game, its characters in the source, and the text's number for
+    each of its players."""
+
+    game: "Game"
+    span: Span
+    players: list[int]
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,18 @@ class Game:
     @cached_property
     def _masks(self) -> list[int]:
         return [sum(1 << number for number in group) for group in self.groups]
+
+    def sentences(self, strict: bool) -> list[SubGame]:
+        """Empty where the text is one sentence. See `split`."""
+        parts = split(self.sentence, self.references or (), strict)
+        owners = {edit: player for player, group in enumerate(self.groups) for edit in group}
+        games = []
+        for part in parts:
+            members = [owners[edit] for edit in part.edits]
+            groups = tuple(map(tuple, groups_by(int, members)))
+            game = Game(part.sentence, groups, self.references and part.references)
+            games.append(SubGame(game, part.span, [members[group[0]] for group in groups]))
+        return games
 
     def text(self, coalition: int) -> str:
         """The source with the edits of these players applied."""

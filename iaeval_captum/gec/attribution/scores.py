@@ -9,15 +9,25 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
+from iaeval_captum import plugins
 from iaeval_captum.gec.attribution.coalitions import Floats
 from iaeval_captum.gec.attribution.game import Game
 from iaeval_captum.gec.attribution.spread import Chunk, ScoringWorkers
 from iaeval_captum.gec.metrics.base import Scorer
+from iaeval_captum.outputs import digest
 from iaeval_captum.runtime.cache import Cache
 from iaeval_captum.runtime.progress import Advance
 
 CHUNK = 2048
 _SCORE = struct.Struct("<d")
+
+
+def scores_identity(scorer: Scorer, plugin: str | None) -> str | None:
+    """All that a metric's scores depend on, its code included. None where that is not known."""
+    own, kind = scorer.identity(), type(scorer.metric)
+    if own is None or kind.__module__.startswith("iaeval_captum."):
+        return own  # The built-in metrics put all of that in their own identity.
+    return digest(own, plugin, plugins.code_identity(kind))
 
 
 class ScoreTable:
@@ -27,9 +37,11 @@ class ScoreTable:
     not grow with the number of texts.
     """
 
-    def __init__(self, scorer: Scorer, workers: ScoringWorkers, cache: Cache) -> None:
+    def __init__(
+        self, scorer: Scorer, workers: ScoringWorkers, cache: Cache, plugin: str | None = None
+    ) -> None:
         self.scorer, self._workers = scorer, workers
-        known = scorer.identity() if cache.folder else None
+        known = scores_identity(scorer, plugin) if cache.folder else None
         self._is_cached = known is not None
         self._shelf = cache.shelf("gec-scores", known)
         self.scored = 0

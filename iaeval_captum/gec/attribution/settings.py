@@ -7,7 +7,7 @@ import numpy as np
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET, exact, sampled_pairs, sampling, single
 from iaeval_captum.gec.attribution.coalitions import Plan
-from iaeval_captum.gec.attribution.game import Game
+from iaeval_captum.gec.attribution.game import Game, SubGame
 from iaeval_captum.gec.extractors import MAX_LENGTH
 from iaeval_captum.outputs import digest
 
@@ -19,12 +19,16 @@ MAX_COALITIONS = 1 << MAX_EXACT_PLAYERS
 
 @dataclass(frozen=True)
 class Settings:
-    """`budget` is the number of coalitions that `auto` and `sampling` may score for a sentence."""
+    """`budget` is the number of coalitions that `auto` and `sampling` may score for a sentence.
+
+    `whole` scores a text of several sentences as one.
+    """
 
     method: str = "auto"
     budget: int = DEFAULT_BUDGET
     seed: int = 0
     interactions: bool = False
+    whole: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -38,6 +42,16 @@ class Settings:
 
     def check(self, game: Game) -> None:
         """Refuse a game that is beyond the limits."""
+        self.sentences(game, strict=False)
+
+    def sentences(self, game: Game, strict: bool) -> list[SubGame]:
+        """The sentences to attribute one by one, if any, each within the limits."""
+        parts = [] if self.whole else game.sentences(strict)
+        for own in [part.game for part in parts] or [game]:
+            self._check(own)
+        return parts
+
+    def _check(self, game: Game) -> None:
         # Extractors check their own input, but M2 files and given edits pass through none.
         texts = game.sentence.source, game.sentence.correction, *(game.references or ())
         if (longest := max(map(len, texts))) > MAX_LENGTH:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import Levenshtein
 
-from iaeval_captum.gec.edits import Change, is_punctuation
+from iaeval_captum.gec.edits import Change
+from iaeval_captum.gec.tokens import is_punctuation
 
 # An unchanged run is settled, except for this many tokens at each end.
 _MARGIN = 2

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from iaeval_captum.errors import InputError, loading, loading_extra
-from iaeval_captum.gec.edits import Change, Sentence, Span, from_alignment, words
-from iaeval_captum.gec.extractors import tokens
+from iaeval_captum.gec.edits import Change, Sentence, from_alignment
 from iaeval_captum.gec.extractors.base import stripped_pairs
+from iaeval_captum.gec.tokens import Span, is_tokenised, tokenise, words
 
 _Text = tuple[str, tuple[Span, ...]]
 _PAIRS_AT_ONCE = 1000
@@ -70,8 +70,8 @@ class ErrantExtractor:
         return sentences
 
     def _tokens(self, source: str, correction: str) -> tuple[_Text, _Text]:
-        if self.tokenise is None and tokens.is_tokenised(source):
-            old, new = tokens.tokenise(source, correction)
+        if self.tokenise is None and is_tokenised(source):
+            old, new = tokenise(source, correction)
         else:
             split = words if self.tokenise is False else self._spacy_tokens
             old, new = split(source), split(correction)

@@ -7,10 +7,10 @@ from itertools import groupby
 
 import Levenshtein
 
-from iaeval_captum.gec.edits import UNSPACED, Change, Sentence, from_alignment, is_punctuation
+from iaeval_captum.gec.edits import Change, Sentence, from_alignment
 from iaeval_captum.gec.extractors.alignment import align
 from iaeval_captum.gec.extractors.base import stripped_pairs
-from iaeval_captum.gec.extractors.tokens import tokenise
+from iaeval_captum.gec.tokens import UNSPACED_CHARACTER, is_punctuation, tokenise
 
 # The most steps that one reordering or respacing takes in.
 _REACH = 8
@@ -18,7 +18,10 @@ _REACH = 8
 _ALIKE = 0.75
 # Words of up to this many letters are mostly articles, prepositions and pronouns.
 _SHORT = 3
-_UNSPACED = re.compile(f"[{UNSPACED}]")
+# This many tokens added or removed in a row are one passage, whatever punctuation it holds.
+_PASSAGE = 10
+# The most unchanged tokens in a row inside a passage.
+_CHANCE_MATCH = 2
 
 
 class LevenshteinExtractor:
@@ -34,11 +37,40 @@ def _sentence(source: str, correction: str) -> Sentence:
     old, new = tokenise(source, correction)
     texts = [source[a:b] for a, b in old], [correction[a:b] for a, b in new]
     changes = _Joiner(*([token.lower() for token in text] for text in texts)).join(align(*texts))
-    return from_alignment(source, correction, old, new, changes)
+    return from_alignment(source, correction, old, new, (_trimmed(c, *texts) for c in changes))
+
+
+def _trimmed(change: Change, old: Sequence[str], new: Sequence[str]) -> Change:
+    """A change without the first tokens that both of its sides have, as a loop's do."""
+    start, end, new_start, new_end, _ = change
+    while start < end and new_start < new_end and old[start] == new[new_start]:
+        start, new_start = start + 1, new_start + 1
+    return Change(start, end, new_start, new_end)
 
 
 def _cover(steps: Sequence[Change]) -> Change:
     return Change(steps[0].start, steps[-1].end, steps[0].new_start, steps[-1].new_end)
+
+
+def _surplus(change: Change) -> int:
+    return (change.new_end - change.new_start) - (change.end - change.start)
+
+
+def _passage(steps: Sequence[Change], first: int) -> int:
+    """How many steps from `first` on add or remove a whole passage, as where a system loops or
+    stops early. The few words that happen to match inside it do not make it several edits."""
+    size = 0
+    sign = _surplus(steps[first])
+    for at in range(first, len(steps) if sign else 0):
+        if at > first and steps[at].start - steps[at - 1].end > _CHANCE_MATCH:
+            break
+        cover = _cover([steps[first], steps[at]])
+        shorter = min(cover.end - cover.start, cover.new_end - cover.new_start)
+        if shorter > _PASSAGE and not size:
+            break
+        if _surplus(steps[at]) * sign > 0 and abs(_surplus(cover)) >= max(_PASSAGE, 2 * shorter):
+            size = at + 1 - first
+    return size
 
 
 @dataclass
@@ -53,7 +85,9 @@ class _Joiner:
         at = 0
         while at < len(steps):
             sizes = range(2, min(_REACH, len(steps) - at) + 1)
-            size = next((n for n in sizes if self._is_one(steps[at : at + n])), 0)
+            size = _passage(steps, at) or next(
+                (n for n in sizes if self._is_one(steps[at : at + n])), 0
+            )
             if size or (run and run[-1].end < steps[at].start):
                 yield from self._split(run)
                 run = []
@@ -98,7 +132,7 @@ class _Joiner:
     @staticmethod
     def _is_phrase(old: list[str], new: list[str]) -> bool:
         """Whether touching steps are one phrase, which word-for-word replacements are not."""
-        if not old or not new or _UNSPACED.search("".join(old + new)):
+        if not old or not new or UNSPACED_CHARACTER.search("".join(old + new)):
             return True
         return len(old) != len(new) and max(map(len, old + new)) > _SHORT
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.gec.edits import Sentence, from_edits
+from iaeval_captum.gec.edits import Sentence, from_words
 from iaeval_captum.gec.files.lines import read_lines
 
 _LINE = re.compile(r"<s(\d+)>(.*)</s\1>")
@@ -28,7 +28,7 @@ class Judgements:
     skipped: list[Skipped]
 
 
-def read_seeda(folder: str | Path) -> Judgements:
+def read_seeda(folder: str | Path, encoding: str | None = None) -> Judgements:
     """Read `EditEval_Step1`, one annotator's folder in it, or any folder above it."""
     root = Path(folder)
     if not root.is_dir():
@@ -36,7 +36,7 @@ def read_seeda(folder: str | Path) -> Judgements:
     found = Judgements([], [], [])
     paths = next(root.rglob("EditEval_Step1"), root).rglob("[0-9]*.txt")
     for path in sorted(paths, key=lambda path: (path.parent, len(path.name), path.name)):
-        for number, line in enumerate(read_lines(path), 1):
+        for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
             if re.match(r"<s\d", line):
                 try:
                     sentence, labels = _read_line(line)
@@ -60,4 +60,4 @@ def _read_line(line: str) -> tuple[Sentence, tuple[bool, ...]]:
     for old, new, after in zip(parts[1::4], parts[2::4], parts[4::4], strict=True):
         edits.append((len(tokens), len(tokens) + len(old.split()), new))
         tokens += old.split() + after.split()
-    return from_edits(" ".join(tokens), edits), tuple(label == "True" for label in parts[3::4])
+    return from_words(" ".join(tokens), edits), tuple(label == "True" for label in parts[3::4])

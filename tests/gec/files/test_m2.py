@@ -56,7 +56,7 @@ def test_an_edit_that_only_marks_an_error_is_a_note(tmp_path):
 @pytest.mark.parametrize("bad", [edit("3 4", "y"), edit("1 1", "y"), edit("0 2", "x"), "A 2 3|||y"])
 def test_a_bad_edit_is_an_error_or_on_request_a_note(tmp_path, bad):
     path = write(tmp_path, "S a b c", edit("0 2", "x"), bad)
-    with pytest.raises(InputError, match=r"(?s)edits\.m2.*line 3: .*--skip-bad-edits"):
+    with pytest.raises(InputError, match=r"(?s)edits\.m2.*line 3: .*skip_bad"):
         read_m2(path)
     m2 = read_m2(path, skip_bad=True)
     assert corrections(m2) == {"0": ["x c"]}
