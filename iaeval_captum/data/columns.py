@@ -1,7 +1,9 @@
 """Which columns hold the texts and the label."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from iaeval_captum.data.cells import BLANK, MISSING, all_numbers, as_items, label_key, listed
@@ -17,7 +19,7 @@ from iaeval_captum.data.names import (
     is_id_name,
     name_key,
 )
-from iaeval_captum.data.records import KINDS, Records, Request
+from iaeval_captum.data.records import KINDS, ReadOptions, Records
 from iaeval_captum.data.table import Table, as_cell
 from iaeval_captum.errors import InputError
 
@@ -36,55 +38,55 @@ class Columns(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def given_columns(table: Table, request: Request) -> Columns:
+def given_columns(table: Table, options: ReadOptions) -> Columns:
     """The columns that the source's form, the user or the training data has chosen, if any."""
     if table.roles:
         return Columns(*table.roles)
-    like, texts, labels = request.like, [], []
-    text_columns, label_column = request.text_columns, request.label_column
+    like, texts, labels = options.like, [], []
+    text_columns, label_column = options.text_columns, options.label_column
     if like is not None:
         # Queries need not have the columns that the user named for the training data.
-        if text_columns == like.request.text_columns:
+        if text_columns == like.options.text_columns:
             texts = _as_in_training(table, like.text_columns, like)
-            text_columns = text_columns if request.labelled else ()
-        if label_column == like.request.label_column:
+            text_columns = text_columns if options.labelled else ()
+        if label_column == like.options.label_column:
             labels = _as_in_training(table, like.label_columns, like)
-            label_column = label_column if request.labelled else None
+            label_column = label_column if options.labelled else None
     return Columns(
         texts or _find(table, text_columns, "--text-column"),
         labels or _find(table, [label_column] if label_column else [], "--label-column"),
     )
 
 
-def labelled_columns(table: Table, request: Request) -> Columns:
+def labelled_columns(table: Table, options: ReadOptions) -> Columns:
     """For texts with a class, several labels or a number."""
-    texts, labels, _ = given_columns(table, request)
+    texts, labels, _ = given_columns(table, options)
     if table.roles:
         return Columns(texts, labels)
-    pairs = SCORED_PAIRS if request.kind == "number" else PAIRS
-    if len(texts) == 1 and not request.text_columns:  # then the training data chose it
+    pairs = SCORED_PAIRS if options.kind == "number" else PAIRS
+    if len(texts) == 1 and not options.text_columns:  # then the training data chose it
         texts = next((pair for pair in _pairs(table, pairs, labels) if texts[0] in pair), texts)
-    labels = labels or _labels_by_name(table, request, texts)
+    labels = labels or _labels_by_name(table, options, texts)
     texts = texts or _texts_by_name(table, pairs, labels)
-    like, notes = request.like, []
+    like, notes = options.like, []
     has_spare_column = like and not table.has_header and len(table.names) > len(like.text_columns)
-    by_content = not labels and bool(request.labelled or has_spare_column)
+    by_content = not labels and bool(options.labelled or has_spare_column)
     if by_content or not texts:
-        labels = _labels_by_content(table, request, texts) if by_content else labels
+        labels = _labels_by_content(table, options, texts) if by_content else labels
         texts = texts or _texts_by_content(table, labels)
         label = f" and the label from column {named(table, labels)}" if labels else ""
         notes.append(
             f"{table.source}{'' if table.has_header else ' has no header'}: read the text from "
             f"column {named(table, texts)}{label}."
         )
-    if len(texts) == 1 and not request.text_columns:
+    if len(texts) == 1 and not options.text_columns:
         notes += unread_texts(table, [*texts, *labels], "For pairs of texts")
     return Columns(texts, labels, notes)
 
 
-def tagged_columns(table: Table, request: Request) -> Columns:
+def tagged_columns(table: Table, options: ReadOptions) -> Columns:
     """For words with a tag each."""
-    texts, labels, _ = given_columns(table, request)
+    texts, labels, _ = given_columns(table, options)
     if table.roles:
         return Columns(texts, labels)
     if not table.has_header:  # CoNLL's columns, perhaps after one that numbers the words
@@ -94,9 +96,9 @@ def tagged_columns(table: Table, request: Request) -> Columns:
         texts = texts or [int(is_numbered)]
     texts = texts or first_called(table, TOKENS, labels, "text")
     if len(texts) != 1:
-        raise unclear(table, "text", texts, request)
+        raise unclear(table, "text", texts, options)
     others = [i for i in range(len(table.names)) if i not in texts]
-    known = set(map(label_key, request.like.values if request.like else request.names or ()))
+    known = set(map(label_key, options.like.values if options.like else options.names or ()))
     if not labels and len(others) > 1 and known:
         fitting = [i for i in others if set() < _tags_in(table, i) <= known]
         labels = fitting if len(fitting) == 1 else []
@@ -104,9 +106,9 @@ def tagged_columns(table: Table, request: Request) -> Columns:
         labels = first_called(table, TAGS, texts, "label")
     elif not labels:
         labels = [i for i in others if i > texts[0]][-1:]
-    if not labels and request.labelled:
-        raise unclear(table, "label", [], request)
-    if table.has_header or len(others) < 2 or request.label_column or not labels:
+    if not labels and options.labelled:
+        raise unclear(table, "label", [], options)
+    if table.has_header or len(others) < 2 or options.label_column or not labels:
         return Columns(texts, labels)
     note = (
         f"{table.source}: read the words from column {named(table, texts)} and the tags from "
@@ -131,11 +133,16 @@ def first_called(
 
 
 def flag_columns(table: Table, taken: Sequence[int]) -> list[int]:
-    """The columns of only 0 and 1, as multi-label data has one for each label."""
+    """The columns of 0 and 1, as multi-label data has one for each label.
+
+    A few other cells do not hide such a column, since reading it reports them by their row.
+    """
+    samples = {i: Counter(sample(table, i)) for i in _others(table, taken) if table.has_header}
     return [
         i
-        for i in _others(table, taken)
-        if table.has_header and set() < _keys(sample(table, i)) - {"-1"} <= set(FLAGS)
+        for i, cells in samples.items()
+        if sum(n for cell, n in cells.items() if label_key(cell) in (*FLAGS, "-1"))
+        >= 0.8 * cells.total()
     ]
 
 
@@ -148,6 +155,26 @@ def unread_texts(table: Table, taken: Sequence[int], purpose: str) -> list[str]:
             f"{purpose}, give --text-column twice."
         ]
     return []
+
+
+def split_words(table: Table, row: int, column: int) -> list[str]:
+    """A cell's words or tags: a list, or a string with spaces between them."""
+    value = table.columns[column][row]
+    items = as_items(value)
+    if items is None:
+        return table.string(value, row, column).split()
+    return [table.string(item, row, column) for item in items]
+
+
+def with_languages(table: Table) -> Table:
+    """A column of `{"en": ..., "de": ...}`, as translation datasets have, as a column for each."""
+    for column in called(table, ["translation"]):
+        values = table.columns[column]
+        if all(isinstance(value, Mapping) for value in values):
+            languages = list(dict.fromkeys(key for value in values for key in value))
+            columns = [[value.get(key) for value in values] for key in languages]
+            return replace(table, names=languages, columns=columns)
+    return table
 
 
 def is_categorical(cells: list[str]) -> bool:
@@ -172,14 +199,14 @@ def sample(table: Table, column: int) -> list[str]:
 
 
 def unclear(
-    table: Table, role: str, found: list[int], request: Request | None = None
+    table: Table, role: str, found: list[int], options: ReadOptions | None = None
 ) -> InputError:
     """The error for no column, or several, that could be the `role`: text or label."""
     if found:
         problem = f"the {role} could be in column {named(table, found, ' or ')}"
     else:
         problem = f"found no {role} column"
-        problem += f", and the task needs {KINDS[request.kind]}" if request else ""
+        problem += f", and the task needs {KINDS[options.kind]}" if options else ""
     twice = ", twice for pairs of texts" if role == "text" else ""
     return InputError(f"{table.source}: {problem}. {described(table)} Give --{role}-column{twice}.")
 
@@ -228,36 +255,36 @@ def _find(table: Table, names: Sequence[str], option: str) -> list[int]:
     return columns
 
 
-def _labels_by_name(table: Table, request: Request, texts: list[int]) -> list[int]:
-    if request.kind != "class" and (each := _column_for_each(table, request)):
+def _labels_by_name(table: Table, options: ReadOptions, texts: list[int]) -> list[int]:
+    if options.kind != "class" and (each := _column_for_each(table, options)):
         return each
     taken = list(texts)
-    if request.like and not request.labelled:
+    if options.like and not options.labelled:
         # In queries, `target` chooses what is explained, and the training data's other columns
         # are not its label.
-        taken += called(table, ["target", *map(name_key, request.like.all_columns)])
-    *sure, likely = SCORES if request.kind == "number" else LABELS
+        taken += called(table, ["target", *map(name_key, options.like.all_columns)])
+    *sure, likely = SCORES if options.kind == "number" else LABELS
     declared = [name_key(name) for name in table.class_names]
     if found := first_called(table, [*sure, declared], taken, "label"):
         return found
     found = first_called(table, [likely], taken, "label")
-    if found and request.like is None:
+    if found and options.like is None:
         # Such a name may as well be the topic of the text, so the content must agree.
         words = called(table, {*SINGLES}.union(*SCORED_PAIRS))
         rivals = [
             i
             for i in _others(table, [*taken, *found, *words])
-            if _could_be_label(sample(table, i), request.kind)
+            if _could_be_label(sample(table, i), options.kind)
         ]
-        if request.kind == "labels" and set(found) < set(flag_columns(table, taken)):
+        if options.kind == "labels" and set(found) < set(flag_columns(table, taken)):
             return []
         return _only(table, "label", sorted(found + rivals))
     return found
 
 
-def _column_for_each(table: Table, request: Request) -> list[int]:
+def _column_for_each(table: Table, options: ReadOptions) -> list[int]:
     """A column for each of several labels or outputs, if the table has one named for each."""
-    names = request.like.values if request.like else request.labels or request.names or ()
+    names = options.like.values if options.like else options.labels or options.names or ()
     found = [_matches(table, str(name)) for name in names if table.has_header]
     complete = len(found) > 1 and all(len(columns) == 1 for columns in found)
     return [columns[0] for columns in found] if complete else []
@@ -292,29 +319,30 @@ def _texts_by_name(table: Table, pairs: Sequence[tuple[str, str]], labels: list[
     return found[0] if found else []
 
 
-def _labels_by_content(table: Table, request: Request, texts: list[int]) -> list[int]:
+def _labels_by_content(table: Table, options: ReadOptions, texts: list[int]) -> list[int]:
     flags = flag_columns(table, texts)
-    if request.kind == "labels" and len(flags) > 1:
+    if options.kind == "labels" and len(flags) > 1:
         return flags
     samples = {i: sample(table, i) for i in _others(table, texts)}
-    if request.kind == "number":
+    if options.kind == "number":
         found = [i for i, cells in samples.items() if _could_be_label(cells, "number")]
     else:
         found = [i for i, cells in samples.items() if is_categorical(cells)]
-        if request.kind == "labels" and not found:
+        found = [i for i in found if len(set(samples[i])) > 1] or found
+        if options.kind == "labels" and not found:
             found = [i for i, cells in samples.items() if _are_lists_of_labels(cells)]
         else:
             # Numbers that never repeat are labels only in a file of a few rows.
             repeating = [i for i in found if len(set(samples[i])) < len(samples[i])]
             found = repeating or [i for i in found if len(samples[i]) <= 5]
-    if request.kind == "class" and len(flags) > 2 and flags == found:
+    if options.kind == "class" and len(flags) > 2 and set(flags) >= set(found):
         raise InputError(
             f"{table.source} is multi-label data, with a column for each of "
             f"{listed(table.names[i] for i in flags)}, but one class for each text is needed "
             "here. Use a multi-label model, or choose one column with --label-column."
         )
     if len(found) != 1:
-        raise unclear(table, "label", found, request)
+        raise unclear(table, "label", found, options)
     return found
 
 
@@ -354,11 +382,3 @@ def _only(table: Table, role: str, found: list[int]) -> list[int]:
     if len(found) != 1:
         raise unclear(table, role, found)
     return found
-
-
-def choose_columns(
-    table: Table, text_columns: Sequence[str], label_column: str | None
-) -> tuple[list[int], int, list[str]]:
-    request = Request(text_columns=text_columns, label_column=label_column)
-    texts, labels, notes = labelled_columns(table, request)
-    return texts, labels[0], list(notes)

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
-from iaeval_captum.data.cells import listed
-from iaeval_captum.data.names import TAGS, TOKENS, name_key
-from iaeval_captum.data.table import Table, numbered
+from iaeval_captum.data.cells import as_items, listed
+from iaeval_captum.data.names import SENTENCE_IDS, TAGS, TOKENS, name_key
+from iaeval_captum.data.table import Table, as_cell, numbered
 from iaeval_captum.errors import InputError
 
 SUFFIXES = (".conll", ".conllu", ".conll03", ".iob", ".iob2", ".bio", ".bmes")
@@ -63,6 +65,26 @@ def read_conll(text: str, source: str) -> Table:
     if not has_header and width == len(_CONLLU):
         names, has_header = list(_CONLLU), True
     return Table(source, names, columns, numbers, has_header=has_header, notes=notes)
+
+
+def by_sentence(table: Table) -> Table:
+    """Join the rows of a table with one word in each, by a sentence's id or by blank rows."""
+    keys = list(map(name_key, table.names))
+    words = next((table.columns[i] for i, key in enumerate(keys) if key in TOKENS[0]), ())
+    ids = next((table.columns[i] for i, key in enumerate(keys) if key in SENTENCE_IDS), None)
+    if not words or any(as_items(word) or " " in as_cell(word) for word in words[:100]):
+        return table
+    if ids is not None:  # which may stand only beside a sentence's first word
+        filled = [(0, ""), *((row, cell) for row, cell in enumerate(map(as_cell, ids)) if cell)]
+        starts = sorted({0} | {row for (_, last), (row, cell) in pairwise(filled) if cell != last})
+    elif {"word", "token"}.intersection(keys):
+        gaps = enumerate(pairwise(table.numbers), 1)
+        starts = [0, *(row for row, (before, number) in gaps if number > before + 1)]
+    else:
+        return table
+    spans = list(pairwise([*starts, len(words)]))
+    columns = [[list(values[start:stop]) for start, stop in spans] for values in table.columns]
+    return replace(table, columns=columns, numbers=[table.numbers[start] for start in starts])
 
 
 def _is_header(row: list[str]) -> bool:

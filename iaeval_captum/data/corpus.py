@@ -5,10 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from iaeval_captum.data.cells import BLANK, NO_LABEL, label_key, listed
-from iaeval_captum.data.examples import Examples
+from iaeval_captum.data.cells import listed
 from iaeval_captum.data.reader import read_records
 from iaeval_captum.data.records import Records, Split, UnlabelledError
 from iaeval_captum.data.sources import DataSource
@@ -100,44 +97,3 @@ def read_hub_records(
         f"{title} has no labelled split among {listed(TEST_SPLITS)} to test on. "
         f"It has {listed(map(str, splits))}; choose one with --test-split."
     )
-
-
-def number_labels(examples: Examples, classes: Sequence[str]) -> tuple[Split, list[str]]:
-    """The labelled rows with their class numbers, and a note on the others."""
-    source = examples.table.source
-    numbers = {label_key(name): number for number, name in enumerate(classes)}
-    _check_labels(examples, classes)
-    kept = [row for row, key in enumerate(examples.keys) if key in numbers]
-    texts = [examples.texts[row] for row in kept]
-    for row, text in zip(kept, texts, strict=True):
-        if not all(text):
-            raise InputError(
-                f"{examples.table.where(row)}: the text in column "
-                f"{examples.text_columns[text.index('')]!r} is empty. Fill it or remove the row."
-            )
-    labels = np.array([numbers[examples.keys[row]] for row in kept], dtype=np.int64)
-    split = Split(source, texts, labels, len(examples.keys) - len(kept))
-    if not split.unlabelled:
-        return split, []
-    marks = sorted(cell for key, cell in examples.spellings.items() if key not in numbers)
-    advice = " If that is a class, list it in --labels." if set(marks) - BLANK else ""
-    return split, [
-        f"{source}: left out {split.unlabelled:,} of {len(examples.keys):,} rows "
-        f"for having no label ({listed(marks)}).{advice}"
-    ]
-
-
-def _check_labels(examples: Examples, classes: Sequence[str]) -> None:
-    known = set(map(label_key, classes))
-    for key in dict.fromkeys(examples.keys):
-        if key not in known and key not in NO_LABEL:
-            raise InputError(
-                f"{examples.where(key)}: the label {listed([examples.spellings[key]])} is not "
-                f"among the classes, {listed(classes)}. They are those that --labels lists, or "
-                "else those of the training data."
-            )
-    if known.isdisjoint(examples.spellings):
-        raise InputError(
-            f"{examples.table.source} has no labelled rows: column {examples.label_column!r} "
-            f"holds only {listed(examples.spellings.values())}."
-        )

@@ -20,7 +20,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _SENTENCE = re.compile(r"[.,!?。，！？]\s*$|[。，！？]|(\S+\s+){4}|.{41}")
 
 
-class Line(NamedTuple):
+class RawRow(NamedTuple):
     """A row of cells, with their spaces, and the number of the line where it starts."""
 
     number: int
@@ -40,15 +40,13 @@ def read_delimited(text: str, source: str, asked: Sequence[str], prose: bool = F
 
 
 def table_of(
-    rows: list[Line], source: str, asked: Sequence[str], prose: bool, delimiter: str | None = None
+    rows: list[RawRow], source: str, asked: Sequence[str], prose: bool, delimiter: str | None = None
 ) -> Table:
     """The table among rows of cells. Those with no `delimiter` are a spreadsheet's."""
     unit = "line" if delimiter else "row"
     start, has_header = _find_header(rows, asked, prose, f"{source}, {unit}")
-    first, body, notes = rows[start], rows[start:], []
-    if start:
-        titles = listed((" ".join(row.cells).strip() for row in rows[:start]), 3)
-        notes.append(f"{source}: skipped what stands above {unit} {first.number}: {titles}.")
+    first, body = rows[start], rows[start:]
+    notes = [title_note(rows, start, source, unit)] if start else []
     if has_header:
         names = [cell.strip() for cell in first.cells]
         repeat = [name.casefold() for name in names]
@@ -68,12 +66,17 @@ def table_of(
     return Table(source, names, columns, numbers, unit, has_header, notes=notes)
 
 
+def title_note(rows: list[RawRow], start: int, source: str, unit: str) -> str:
+    titles = listed((" ".join(row.cells).strip() for row in rows[:start]), 3)
+    return f"{source}: skipped what stands above {unit} {rows[start].number}: {titles}."
+
+
 def lines_of(text: str) -> Iterator[str]:
     """Lines with their ends, one at a time, so that no second copy of the text is held."""
     return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
-def split_rows(text: str, delimiter: str, source: str, prose: bool = False) -> list[Line]:
+def split_rows(text: str, delimiter: str, source: str, prose: bool = False) -> list[RawRow]:
     """The rows that are not blank.
 
     Between tabs, a quote may be part of a text, as in GLUE, or enclose a cell, as a spreadsheet
@@ -82,7 +85,7 @@ def split_rows(text: str, delimiter: str, source: str, prose: bool = False) -> l
     if delimiter != "\t":
         return _quoted_rows(text, delimiter, source, prose)
     literal = [
-        Line(number, line.removesuffix("\n").split("\t"))
+        RawRow(number, line.removesuffix("\n").split("\t"))
         for number, line in enumerate(lines_of(text), 1)
         if not line.isspace()
     ]
@@ -158,7 +161,7 @@ def _sample_rows(text: str, delimiter: str) -> list[Cells]:
     return [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
 
 
-def _quoted_rows(text: str, delimiter: str, source: str, prose: bool) -> list[Line]:
+def _quoted_rows(text: str, delimiter: str, source: str, prose: bool) -> list[RawRow]:
     # A space after a delimiter belongs to a completion, unless the first line has one too.
     padded = not prose or re.match(rf"\s*\S+{re.escape(delimiter)} \S+\s", text) is not None
     reader = csv.reader(lines_of(text), delimiter=delimiter, strict=True, skipinitialspace=padded)
@@ -166,7 +169,7 @@ def _quoted_rows(text: str, delimiter: str, source: str, prose: bool) -> list[Li
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                rows.append(Line(line, cells))
+                rows.append(RawRow(line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
@@ -181,11 +184,11 @@ def _quoted_rows(text: str, delimiter: str, source: str, prose: bool) -> list[Li
     return rows
 
 
-def _misfits(rows: list[Line], width: int) -> int:
+def _misfits(rows: list[RawRow], width: int) -> int:
     return sum(len(row.cells) < width or _filled(row.cells[width:]) > 0 for row in rows)
 
 
-def _quoted_by_a_program(rows: list[Line]) -> bool:
+def _quoted_by_a_program(rows: list[RawRow]) -> bool:
     """Whether every quote is as a CSV writer leaves it, and a writer had a reason for some."""
     cells = [cell.strip() for row in rows for cell in row.cells if '"' in cell]
     if not all(map(_QUOTED.fullmatch, cells)):
@@ -194,7 +197,9 @@ def _quoted_by_a_program(rows: list[Line]) -> bool:
     return every_row or any(re.search('[",;]', cell[1:-1]) for cell in cells)
 
 
-def _check_stray_quotes(literal: list[Line], quoted: list[Line], width: int, source: str) -> None:
+def _check_stray_quotes(
+    literal: list[RawRow], quoted: list[RawRow], width: int, source: str
+) -> None:
     """Refuse lines that may be one quoted cell, unless each has a label and so is a row."""
     starts = {row.number for row in quoted}
     first = next((i for i, row in enumerate(literal) if row.number not in starts), 0)
@@ -210,7 +215,7 @@ def _check_stray_quotes(literal: list[Line], quoted: list[Line], width: int, sou
 
 
 def _find_header(
-    rows: Sequence[Line], asked: Sequence[str], prose: bool, where: str
+    rows: Sequence[RawRow], asked: Sequence[str], prose: bool, where: str
 ) -> tuple[int, bool]:
     """The row where the table starts, and whether that row is a header."""
     cells = [row.cells for row in rows]
@@ -266,20 +271,20 @@ def _column(rows: Sequence[Cells], index: int) -> set[str]:
     return set(map(label_key, {row[index][:200] for row in rows if index < len(row)}))
 
 
-def _repeats(row: Line, header: list[str]) -> bool:
+def _repeats(row: RawRow, header: list[str]) -> bool:
     """Joining files leaves their headers, each perhaps after a byte-order mark."""
     return row.cells[-1].strip().casefold() == header[-1] and header == [
         cell.lstrip("\ufeff").strip().casefold() for cell in row.cells
     ]
 
 
-def _is_used(column: int, first: Line, body: list[Line]) -> bool:
+def _is_used(column: int, first: RawRow, body: list[RawRow]) -> bool:
     """An unnamed last column that few rows fill holds the overflow of texts, if anything."""
     filled = sum(_filled(row.cells[column : column + 1]) for row in body[:1000])
     return bool(first.cells[column].strip()) or 2 * filled > len(body[:1000])
 
 
-def _without_annotators(names: list[str], body: list[Line]) -> list[Line]:
+def _without_annotators(names: list[str], body: list[RawRow]) -> list[RawRow]:
     """In GLUE's SNLI, a row has one to five annotators' labels, and then the gold label."""
     keys = list(map(name_key, names))
     if keys[-1] != "goldlabel" or "label1" not in keys:
@@ -295,11 +300,11 @@ def _without_annotators(names: list[str], body: list[Line]) -> list[Line]:
         *others, gold = cells
         return [*(others + [""] * width)[: width - 1], gold]
 
-    return [Line(row.number, fitted(row.cells)) for row in body]
+    return [RawRow(row.number, fitted(row.cells)) for row in body]
 
 
 def _check_width(
-    row: Line, width: int, source: str, unit: str, first: int, delimiter: str | None
+    row: RawRow, width: int, source: str, unit: str, first: int, delimiter: str | None
 ) -> None:
     if len(row.cells) < width:
         advice = "Is a cell missing, or does a text hold a line break without being in quotes?"

@@ -11,15 +11,18 @@ from iaeval_captum.data.cells import (
     MISSING,
     NO_LABEL,
     all_numbers,
+    as_items,
     is_number,
     is_whole,
     label_key,
     listed,
 )
-from iaeval_captum.data.records import Request
-from iaeval_captum.data.table import Table
+from iaeval_captum.data.records import ReadOptions
+from iaeval_captum.data.table import Table, as_cell
 from iaeval_captum.errors import InputError
 
+# A separator inside brackets belongs to the name, as in `Cause-Effect(e1,e2)`.
+SEPARATOR = re.compile(r"[,;|，；、](?![^(]*\))")
 _STRAY = ".,;'\""
 _TOTAL = re.compile(
     r"(?i)\W*((grand |sub-? ?)?totals?( \w+)?|sum|count|average|mean|summe|gesamt|[合总][计数])\W*"
@@ -75,26 +78,26 @@ class Numbering(NamedTuple):
         return {label_key(name): number for names in both for number, name in enumerate(names)}
 
 
-def number_labels(found: Labels, request: Request) -> Numbering:
+def number_labels(found: Labels, options: ReadOptions) -> Numbering:
     """The training data's numbering, or a new one that follows the user and the model."""
-    if request.like is not None:
-        return Numbering(request.like.values, request.like.names)
-    if request.labels is not None:
-        values = _given(found, request.labels)
+    if options.like is not None:
+        return Numbering(options.like.values, options.like.names)
+    if options.labels is not None:
+        values = _given(found, options.labels)
     elif found.declared:
         values = _distinct(list(found.declared), f"The ClassLabel of {found.table.source}")
     else:
-        order = _classes(found) if request.kind == "class" else _tags(found, request.kind)
+        order = _classes(found) if options.kind == "class" else _tags(found, options.kind)
         values = [found.spellings[key] for key in order]
-    if request.names is None or not values:
+    if options.names is None or not values:
         return Numbering(values, values)
     check_known(found, Numbering(values), NO_LABEL | {"-100"})
     values, names, note = _match_model(
         values,
-        request.names,
-        given=request.labels is not None,
+        options.names,
+        given=options.labels is not None,
         declared=bool(found.declared),
-        gaps=request.kind != "class",
+        gaps=options.kind != "class",
     )
     return Numbering(values, names, [note])
 
@@ -109,6 +112,44 @@ def check_known(found: Labels, numbering: Numbering, unlabelled: Iterable[str]) 
                 f"among the classes, {listed(numbering.values)}. They are those that --labels "
                 "lists, or else those of the training data."
             )
+
+
+def multi_label_row(table: Table, column: int, classes: Sequence[str] = ()) -> int | None:
+    """The first row that shows a column to hold several labels for each text, if one does.
+
+    A comma alone does not: `Arts, Crafts` is one class unless `Arts` also stands elsewhere.
+    """
+    values = table.columns[column]
+    if any(isinstance(value, list | tuple) for value in values):
+        return next(row for row, value in enumerate(values) if isinstance(value, list | tuple))
+    known = set(map(label_key, map(str, classes)))
+    cells = {value: label_key(value[:200]) for value in dict.fromkeys(map(as_cell, values))}
+    keys = set(cells.values())
+    parts = {key: set(map(label_key, SEPARATOR.split(key))) - {""} for key in keys}
+    uses = Counter(part for found in parts.values() for part in found)
+    in_other_order = reordered(keys)
+    # With one comma each, these may be numbers: 3,5 is three and a half.
+    halves = {key.partition(",")[2] for key in keys} <= {"", "0", "5"}
+    if all_numbers(keys) and (halves or not keys >= set(uses)):
+        return None
+    # Labels' numbers have no sign or point, as 1,234.5 and -3,5 do.
+    if all_numbers(re.sub(r"[.,\s]", "", key) for key in keys) and any(
+        "," in key and re.search("[.-]", key) for key in keys
+    ):
+        return None
+    for cell, key in cells.items():
+        shares_a_part = len(parts[key]) > 1 and any(uses[part] > 1 for part in parts[key])
+        is_list = re.match(r"\[\s*[\d'\"\]]", cell) and as_items(cell) is not None
+        if key not in known and (shares_a_part or key in in_other_order or is_list):
+            return next(row for row, value in enumerate(values) if as_cell(value) == cell)
+    return None
+
+
+def reordered(keys: set[str]) -> set[str]:
+    """The values that have another's words in another order: `joy anger` and `anger joy`."""
+    words = {key: tuple(sorted(key.split())) for key in keys if not re.search("[,;|[]", key)}
+    counts = Counter(words.values())
+    return {key for key in words if counts[words[key]] > 1}
 
 
 def is_total(table: Table, row: int) -> bool:
@@ -139,6 +180,8 @@ def _tags(found: Labels, kind: str) -> list[str]:
     keys = set(found.spellings) - ({"", "-100"} if kind == "tags" else BLANK | {"-1"})
     if all(map(is_whole, keys)):
         return sorted(keys, key=int)
+    if odd := _with_stray_marks(keys):
+        raise _doubtful(found, keys, odd, "differs from another only in punctuation")
     return sorted(keys, key=lambda key: (kind == "tags" and key != "o", key))
 
 
@@ -206,12 +249,20 @@ def _words(found: Labels, keys: set[str]) -> list[str]:
         few = 2 * sum(key in numbers for key in found.keys) < len(found.keys)
         odd = numbers if few else keys - numbers
         problem = f"is a {'number among words' if few else 'word among numbers'}"
-    elif odd := {key for key in keys if key != key.strip(_STRAY) and key.strip(_STRAY) in keys}:
+    elif odd := _with_stray_marks(keys):
         problem = "differs from another only in punctuation"
     else:
         return sorted(keys)
+    raise _doubtful(found, keys, odd, problem)
+
+
+def _with_stray_marks(keys: set[str]) -> set[str]:
+    return {key for key in keys if key != key.strip(_STRAY) and key.strip(_STRAY) in keys}
+
+
+def _doubtful(found: Labels, keys: set[str], odd: set[str], problem: str) -> InputError:
     key = next(key for key in found.keys if key in odd)
-    raise InputError(
+    return InputError(
         f"{found.where(key)}: the label {listed([found.spellings[key]])} {problem}. "
         "Correct it, or list the classes with --labels. "
         f"The labels are {listed(found.spellings[key] for key in sorted(keys))}."

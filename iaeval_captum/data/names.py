@@ -40,6 +40,7 @@ SCORED_PAIRS = (
 )
 
 TOKENS = (("tokens", "words", "token", "word"), SINGLES)
+SENTENCE_IDS = ("sentenceid", "sentid", "sentence#", "sentenceidx", "sentence")
 TAGS = (
     ("nertags", "nertag", "ner"),
     ("tags", "tag", "labels", "label"),

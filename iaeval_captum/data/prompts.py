@@ -1,7 +1,6 @@
 """Data for models that write text: prompts and completions, chat messages, or plain text."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from iaeval_captum.data.cells import as_items, listed
@@ -26,36 +25,26 @@ from iaeval_captum.data.names import (
     SINGLES,
     name_key,
 )
-from iaeval_captum.data.records import KINDS, Record, Request
+from iaeval_captum.data.records import KINDS, ReadOptions, Record
 from iaeval_captum.data.table import Table
 from iaeval_captum.errors import InputError
 
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 
 
-def with_languages(table: Table) -> Table:
-    """A column of `{"en": ..., "de": ...}`, as translation datasets have, as a column for each."""
-    for column in called(table, ["translation"]):
-        values = table.columns[column]
-        if all(isinstance(value, Mapping) for value in values):
-            languages = list(dict.fromkeys(key for value in values for key in value))
-            columns = [[value.get(key) for value in values] for key in languages]
-            return replace(table, names=languages, columns=columns)
-    return table
-
-
-def prompt_columns(table: Table, request: Request) -> Columns:
+def prompt_columns(table: Table, options: ReadOptions) -> Columns:
     """The texts are a prompt's parts, messages or plain text, and the label is the completion."""
-    texts, labels, _ = given_columns(table, request)
+    texts, labels, _ = given_columns(table, options)
     if table.roles:
         return Columns(texts, labels)
     if not table.has_header:
-        return _by_position(table, request, texts, labels)
+        return _by_position(table, options, texts, labels)
     if not labels and (chat := [i for i in called(table, MESSAGES) if i in texts or not texts]):
         return Columns(chat[:1], [])
     # In queries, `target` chooses what is explained, unless the training data has it too.
-    is_query = request.like is not None and not request.labelled
-    completions = COMPLETIONS[:-1] if is_query and texts else COMPLETIONS
+    is_query = options.like is not None and not options.labelled
+    has_prompt = texts or called(table, PROMPTS[0])
+    completions = COMPLETIONS[:-1] if is_query and has_prompt else COMPLETIONS
     labels = labels or first_called(table, completions, texts, "label")
     if texts:
         return Columns(texts, labels)
@@ -64,8 +53,8 @@ def prompt_columns(table: Table, request: Request) -> Columns:
     texts = first_called(table, groups, labels, "text")
     if not texts and len(table.names) == 1 and not labels:
         texts = [0]
-    if not texts or (not labels and request.labelled and _has_classes(table)):
-        raise _unsuitable(table, request)
+    if not texts or (not labels and options.labelled and _has_classes(table)):
+        raise _unsuitable(table, options)
     context = [i for i in called(table, CONTEXTS) if i not in texts + labels and sample(table, i)]
     if (
         context
@@ -77,22 +66,22 @@ def prompt_columns(table: Table, request: Request) -> Columns:
     return Columns(texts, labels, unread_texts(table, texts + labels, "To join two in the prompt"))
 
 
-def read_prompts(table: Table, columns: Columns, request: Request) -> list[Record | None]:
+def read_prompts(table: Table, columns: Columns, options: ReadOptions) -> list[Record | None]:
     """A record for each row, or `None` for one with no text. Spaces are kept as they are."""
     texts, labels, _ = columns
     name = name_key(table.names[texts[0]])
     if name in MESSAGES or any(isinstance(value, list) for value in table.columns[texts[0]][:50]):
-        if request.kind != "completion":
-            raise _unsuitable(table, request)
+        if options.kind != "completion":
+            raise _unsuitable(table, options)
         chats = [_messages(table, row, texts + labels) for row in range(len(table.numbers))]
         return [{"messages": chat} if chat else None for chat in chats]
     rows = zip(*map(table.strings, texts), strict=True)
     prompts = ["\n\n".join(filter(str.strip, parts)) for parts in rows]
-    trained_on = request.like.records[0] if request.like else {}
-    if not labels and request.kind == "completion" and _is_plain(name, trained_on, request):
+    trained_on = options.like.records[0] if options.like else {}
+    if not labels and options.kind == "completion" and _is_plain(name, trained_on, options):
         return [{"text": text} if text else None for text in prompts]
-    if not labels and request.labelled:
-        raise _unsuitable(table, request)
+    if not labels and options.labelled:
+        raise _unsuitable(table, options)
     completions = table.strings(labels[0]) if labels else [""] * len(prompts)
     records: list[Record | None] = []
     for prompt, completion in zip(prompts, completions, strict=True):
@@ -107,24 +96,26 @@ def read_prompts(table: Table, columns: Columns, request: Request) -> list[Recor
 
 def has_completion(record: Record) -> bool:
     if "messages" in record:
-        return any(message["role"] == "assistant" for message in record["messages"])
+        return any(message["role"] == "assistant" for message in record["messages"][1:])
     return "completion" in record or "text" in record
 
 
-def _is_plain(name: str, trained_on: Record, request: Request) -> bool:
+def _is_plain(name: str, trained_on: Record, options: ReadOptions) -> bool:
     """Whether a lone column is text to score as a whole, and not a prompt to complete."""
-    if request.like is None:
-        return bool(request.text_columns) or not any(name in group for group in PROMPTS[:3])
-    as_in_training = name in map(name_key, request.like.text_columns)
+    if options.like is None:
+        return bool(options.text_columns) or not any(name in group for group in PROMPTS[:3])
+    as_in_training = name in map(name_key, options.like.text_columns)
     return "text" in trained_on if as_in_training else name in SINGLES
 
 
-def _by_position(table: Table, request: Request, texts: list[int], labels: list[int]) -> Columns:
-    if texts and (labels or request.text_columns):
+def _by_position(
+    table: Table, options: ReadOptions, texts: list[int], labels: list[int]
+) -> Columns:
+    if texts and (labels or options.text_columns):
         return Columns(texts, labels)
     free = [i for i in range(len(table.names)) if i not in texts + labels]
     if len(table.names) != 2 or (not labels and is_categorical(sample(table, free[-1]))):
-        raise _unsuitable(table, request)
+        raise _unsuitable(table, options)
     texts, labels = texts or free[:1], labels or free[-1:]
     note = (
         f"{table.source} has no header: read the prompt from column {named(table, texts)} and "
@@ -134,7 +125,7 @@ def _by_position(table: Table, request: Request, texts: list[int], labels: list[
 
 
 def _has_classes(table: Table) -> bool:
-    return bool(table.class_names or called(table, {"tags", "nertags"}.union(*LABELS[:-1])))
+    return bool(table.class_names or called(table, {"tags", "nertags"}.union(*LABELS)))
 
 
 def _messages(table: Table, row: int, columns: list[int]) -> list[dict[str, Any]]:
@@ -161,9 +152,9 @@ def _messages(table: Table, row: int, columns: list[int]) -> list[dict[str, Any]
     return messages
 
 
-def _unsuitable(table: Table, request: Request) -> InputError:
-    plain = ", or only --text-column for plain text" if request.kind == "completion" else ""
+def _unsuitable(table: Table, options: ReadOptions) -> InputError:
+    plain = ", or only --text-column for plain text" if options.kind == "completion" else ""
     return InputError(
-        f"{table.source}: the task needs {KINDS[request.kind]}, and found none. {described(table)} "
+        f"{table.source}: the task needs {KINDS[options.kind]}, and found none. {described(table)} "
         f"Give --text-column for the prompt and --label-column for the completion{plain}."
     )

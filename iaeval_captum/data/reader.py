@@ -1,41 +1,37 @@
 """One reader for the data of every task."""
 
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from iaeval_captum.data import targets
-from iaeval_captum.data.cells import BLANK, as_items, is_number, is_whole, label_key, listed
+from iaeval_captum.data.cells import BLANK, as_items, is_whole, label_key, listed
 from iaeval_captum.data.columns import (
     Columns,
     called,
-    flag_columns,
-    given_columns,
-    is_prose,
     labelled_columns,
     named,
     sample,
+    split_words,
     tagged_columns,
+    with_languages,
 )
+from iaeval_captum.data.guessing import guess
 from iaeval_captum.data.labels import Numbering
-from iaeval_captum.data.layouts import has_table, is_conll_file, read_layout
+from iaeval_captum.data.layouts import as_table
 from iaeval_captum.data.names import (
-    COMPLETIONS,
-    LABELS,
-    MESSAGES,
-    PROMPTS,
-    SCORES,
-    SINGLES,
-    SOURCES,
-    TAGS,
-    TOKENS,
     name_key,
 )
-from iaeval_captum.data.prompts import has_completion, prompt_columns, read_prompts, with_languages
-from iaeval_captum.data.records import GENERATED, KINDS, Record, Records, Request, UnlabelledError
-from iaeval_captum.data.sources import DataSource, TextFile, open_source
+from iaeval_captum.data.prompts import has_completion, prompt_columns, read_prompts
+from iaeval_captum.data.records import (
+    GENERATED,
+    KINDS,
+    ReadOptions,
+    Record,
+    Records,
+    UnlabelledError,
+)
+from iaeval_captum.data.sources import DataSource, open_source
 from iaeval_captum.data.table import Table
 from iaeval_captum.errors import InputError, for_caller
 from iaeval_captum.text.examples import column_names
@@ -76,19 +72,19 @@ def read_records(
         labels: The data's label values, in the order of their numbers.
         encoding: That of a text file. The default is UTF-8.
     """
-    request = make_request(text_columns, label_column, labels, encoding)
+    options = checked_options(text_columns, label_column, labels, encoding)
     if like is not None:
-        kind, earlier = kind or like.kind, like.request
+        kind, earlier = kind or like.kind, like.options
         if kind != like.kind:
             raise InputError(f"like= holds the kind {like.kind!r}, not {kind!r}.")
-        request = Request(
-            text_columns=request.text_columns or earlier.text_columns,
-            label_column=request.label_column or earlier.label_column,
+        options = ReadOptions(
+            text_columns=options.text_columns or earlier.text_columns,
+            label_column=options.label_column or earlier.label_column,
             encoding=encoding or earlier.encoding,
         )
     is_labelled = like is None if labelled is None else labelled
-    request = replace(request, name=name, names=names, like=like, labelled=is_labelled)
-    records = read(source, kind, request)
+    options = replace(options, name=name, names=names, like=like, labelled=is_labelled)
+    records = read(source, kind, options)
     if records.kind == "class" and like is None and is_labelled:
         first = records.records[0]["label"]
         if all(record["label"] == first for record in records.records):
@@ -109,22 +105,22 @@ def guess_kind(
     encoding: str | None = None,
 ) -> str:
     """The kind of record that a source holds, for when no model says what is needed."""
-    request = make_request(text_columns, label_column, labels, encoding)
-    return _guess(open_source(source, request), request)[0]
+    options = checked_options(text_columns, label_column, labels, encoding)
+    return guess(open_source(source, options), options)[0]
 
 
-def make_request(
+def checked_options(
     text_columns: Sequence[str] | None,
     label_column: str | None,
     labels: Sequence[str] | None,
     encoding: str | None,
-) -> Request:
+) -> ReadOptions:
     asked = [text_columns] if isinstance(text_columns, str) else list(map(str, text_columns or ()))
     if len(asked) > 2:
         raise InputError("Give --text-column once, or twice for pairs of texts.")
     if isinstance(labels, str):
         raise InputError("labels must be a list of label values, not one string.")
-    return Request(
+    return ReadOptions(
         text_columns=tuple(asked),
         label_column=None if label_column is None else str(label_column),
         labels=None if labels is None else [str(label).strip() for label in labels],
@@ -132,33 +128,33 @@ def make_request(
     )
 
 
-def read(source: DataSource, kind: str | None, request: Request) -> Records:
+def read(source: DataSource, kind: str | None, options: ReadOptions) -> Records:
     """As `read_records`, except that one class is enough."""
     if kind is not None and kind not in KINDS:
         raise InputError(f"There is no kind of data {kind!r}. The kinds are {listed(KINDS)}.")
-    table = open_source(source, replace(request, kind=kind or "class"))
+    table = open_source(source, replace(options, kind=kind or "class"))
     if kind is None:
-        kind, table = _guess(table, request)
+        kind, table = guess(table, options)
         if isinstance(table, Table) and isinstance(source, list) and kind in GENERATED:
-            table = open_source(source, replace(request, kind=kind))
-    request = replace(request, kind=kind)
-    table = _as_table(table, request)
+            table = open_source(source, replace(options, kind=kind))
+    options = replace(options, kind=kind)
+    table = as_table(table, options)
     if kind in GENERATED:
         table = with_languages(table)
-    columns = _choose_columns(table, request)
-    inputs = _read_inputs(table, columns, request)
+    columns = _choose_columns(table, options)
+    inputs = _read_inputs(table, columns, options)
     kept = [row for row, record in enumerate(inputs) if record is not None]
     notes = [*table.notes, *columns.notes]
     if len(kept) < len(inputs):
         # The answers to a list of queries are matched to it by position.
-        must_keep = not kept or (table.unit == "index" and table.roles and not request.labelled)
+        must_keep = not kept or (table.unit == "index" and table.roles and not options.labelled)
         notes.append(_empty_texts(table, columns, inputs, bool(must_keep)))
     filled, records = table.take(kept), [record for record in inputs if record is not None]
-    numbering, marks = _add_targets(filled, columns, records, request)
-    _add_explained(filled, columns, records, numbering, request)
+    numbering, marks = _add_targets(filled, columns, records, options)
+    _add_explained(filled, columns, records, numbering, options)
     rows = list(filled.numbers)
     notes += numbering.notes
-    if request.labelled and kind != "record":
+    if options.labelled and kind != "record":
         key = "tags" if kind == "tags" else "label"
         found = [has_completion(r) if kind in GENERATED else key in r for r in records]
         if not all(found):
@@ -179,33 +175,26 @@ def read(source: DataSource, kind: str | None, request: Request) -> Records:
         label_columns=[table.names[i] for i in columns.labels],
         all_columns=() if table.roles else table.names,
         has_header=table.has_header and not table.roles,
-        request=replace(request, like=None),
+        options=replace(options, like=None),
     )
 
 
-def _as_table(opened: Table | TextFile, request: Request) -> Table:
-    table = opened if isinstance(opened, Table) else read_layout(opened, request)
-    if not table.numbers or not table.names:
-        raise InputError(f"{table.source} has no rows of data.")
-    return table
-
-
-def _choose_columns(table: Table, request: Request) -> Columns:
-    if request.kind == "record":
+def _choose_columns(table: Table, options: ReadOptions) -> Columns:
+    if options.kind == "record":
         return Columns([], [])
-    if request.kind in GENERATED:
-        columns = prompt_columns(table, request)
-    elif request.kind == "tags":
-        columns = tagged_columns(table, request)
+    if options.kind in GENERATED:
+        columns = prompt_columns(table, options)
+    elif options.kind == "tags":
+        columns = tagged_columns(table, options)
     else:
-        columns = labelled_columns(table, request)
+        columns = labelled_columns(table, options)
     texts, labels, _ = columns
     if len({*texts, *labels}) < len(texts) + len(labels):
         raise InputError("--text-column and --label-column must each name a different column.")
-    like = request.like
+    like = options.like
     if like is None:
         return columns
-    if request.kind in _TARGET_READERS and len(texts) != len(like.text_columns):
+    if options.kind in _TARGET_READERS and len(texts) != len(like.text_columns):
         kinds = "single texts", "pairs of texts"
         raise InputError(
             f"{like.source} has {kinds[2 - len(texts)]}, but {table.source} has "
@@ -215,9 +204,9 @@ def _choose_columns(table: Table, request: Request) -> Columns:
         )
     used = [*like.text_columns, *like.label_columns]
     unused = set(map(name_key, like.all_columns)) - set(map(name_key, used))
-    chosen_anew = (request.text_columns, request.label_column) != (
-        like.request.text_columns,
-        like.request.label_column,
+    chosen_anew = (options.text_columns, options.label_column) != (
+        like.options.text_columns,
+        like.options.label_column,
     )
     if like.has_header and table.has_header and not table.roles and not chosen_anew:
         for role, found, own in ("text", texts, like.text_columns), ("label", labels, used[-1:]):
@@ -230,48 +219,48 @@ def _choose_columns(table: Table, request: Request) -> Columns:
     return columns
 
 
-def _read_inputs(table: Table, columns: Columns, request: Request) -> list[Record | None]:
+def _read_inputs(table: Table, columns: Columns, options: ReadOptions) -> list[Record | None]:
     """Each row's record without its label, or `None` if its text is empty."""
-    if request.kind in GENERATED:
-        return read_prompts(table, columns, request)
-    if request.kind == "record":
+    if options.kind in GENERATED:
+        return read_prompts(table, columns, options)
+    if options.kind == "record":
         rows = (zip(table.names, row, strict=True) for row in zip(*table.columns, strict=True))
         return [{name: value for name, value in row if value is not None} for row in rows]
-    if request.kind == "tags":
-        sentences = [_words(table, row, columns, request) for row in range(len(table.numbers))]
+    if options.kind == "tags":
+        sentences = [_words(table, row, columns, options) for row in range(len(table.numbers))]
         return [{"tokens": words} if words else None for words in sentences]
     cells = list(map(table.cells, columns.texts))
     if len(cells) == 1:
         return [{"text": text} if text else None for text in cells[0]]
-    keys = column_names(cells)
+    keys = column_names(table.names[:2])
     pairs = zip(*cells, strict=True)
     return [dict(zip(keys, pair, strict=True)) if all(pair) else None for pair in pairs]
 
 
-def _words(table: Table, row: int, columns: Columns, request: Request) -> list[str]:
+def _words(table: Table, row: int, columns: Columns, options: ReadOptions) -> list[str]:
     """An untagged sentence is cut into characters if the training data was, as Chinese often is."""
-    words = targets.split_words(table, row, columns.texts[0])
+    words = split_words(table, row, columns.texts[0])
     is_sentence = not columns.labels and isinstance(table.columns[columns.texts[0]][row], str)
-    if is_sentence and request.like is not None:
-        trained_on = [word for record in request.like.records[:20] for word in record["tokens"]]
+    if is_sentence and options.like is not None:
+        trained_on = [word for record in options.like.records[:20] for word in record["tokens"]]
         if all(len(word) == 1 for word in trained_on):
             return list("".join(words))
     return words
 
 
 def _add_targets(
-    table: Table, columns: Columns, records: list[Record], request: Request
+    table: Table, columns: Columns, records: list[Record], options: ReadOptions
 ) -> tuple[Numbering, Sequence[str]]:
     """Give each record its label or tags. Also returns the cells of the rows that have none."""
-    like = request.like
+    like = options.like
     inherited = Numbering(like.values, like.names) if like else Numbering()
-    if not columns.labels or request.kind in GENERATED:
+    if not columns.labels or options.kind in GENERATED:
         return inherited, ()
-    if request.kind == "tags":
+    if options.kind == "tags":
         words = [record["tokens"] for record in records]
-        key, found = "tags", targets.read_tags(table, columns.labels[0], words, request)
+        key, found = "tags", targets.read_tags(table, columns.labels[0], words, options)
     else:
-        key, found = "label", _TARGET_READERS[request.kind](table, columns.labels, request)
+        key, found = "label", _TARGET_READERS[options.kind](table, columns.labels, options)
     for record, value in zip(records, found.values, strict=True):
         if value is not None:
             record[key] = value
@@ -279,28 +268,32 @@ def _add_targets(
 
 
 def _add_explained(
-    table: Table, columns: Columns, records: list[Record], numbering: Numbering, request: Request
+    table: Table,
+    columns: Columns,
+    records: list[Record],
+    numbering: Numbering,
+    options: ReadOptions,
 ) -> None:
     """Read the `target` column of test data, unless the training data has such a column too."""
-    like = request.like
-    if like is None or request.kind == "record" or "target" in map(name_key, like.all_columns):
+    like = options.like
+    if like is None or options.kind == "record" or "target" in map(name_key, like.all_columns):
         return
-    if request.kind == "number" and len(numbering.names) == 1:
+    if options.kind == "number" and len(numbering.names) == 1:
         return
     numbers = {str(number): number for number in range(len(numbering.names))}
     numbers |= numbering.numbers()
     for column in set(called(table, ["target"])) - {*columns.texts, *columns.labels}:
         for row, (record, value) in enumerate(zip(records, table.columns[column], strict=True)):
-            span = as_items(value) if request.kind == "tags" else None
+            span = as_items(value) if options.kind == "tags" else None
             cells = [table.string(item, row, column) for item in span or [value]]
             keys = list(map(label_key, cells))
             if keys == [""]:
                 continue
-            if request.kind in GENERATED:
+            if options.kind in GENERATED:
                 record["target"] = cells[0]
-            elif request.kind != "tags" and keys[0] in numbers:
+            elif options.kind != "tags" and keys[0] in numbers:
                 record["target"] = numbers[keys[0]]
-            elif request.kind != "tags":
+            elif options.kind != "tags":
                 problem = f"holds {listed(cells)}, which is not among {listed(numbering.names)}."
                 raise table.refusal(row, column, problem)
             elif all(map(is_whole, keys)) and len(keys) == (2 if span else 1):
@@ -339,81 +332,3 @@ def _no_targets(
         f"having no {what}{f' ({listed(marks)})' if marks else ''}."
         f"{' If that is a class, list it in --labels.' if is_class else ''}"
     )
-
-
-def _guess(opened: Table | TextFile, request: Request) -> tuple[str, Table | TextFile]:
-    """The kind, and the source as far as it has been read in the way that this kind needs."""
-    if isinstance(opened, TextFile):
-        if is_conll_file(opened):
-            return "tags", opened
-        if opened.suffix in (".txt", ".raw", ".md") and not has_table(opened, request):
-            with suppress(InputError):  # commas or semicolons, with no header
-                table = _as_table(opened, request)
-                return _kind_of_labels(table, request), table
-            return "completion", opened
-    table = _as_table(opened, request)
-    kind = _kind_by_names(table, request) or _kind_of_labels(table, request)
-    return kind, opened if kind in GENERATED else table
-
-
-def _kind_by_names(table: Table, request: Request) -> str | None:
-    """The kinds whose target is not a label."""
-    if called(table, MESSAGES) or (len(table.names) == 1 and is_prose(sample(table, 0))):
-        return "completion"
-    for column in called(table, TOKENS[0]):
-        words = targets.split_words(table, 0, column)
-        tags = (targets.split_words(table, 0, i) for i in called(table, set().union(*TAGS)))
-        if as_items(table.columns[column][0]) or any(len(t) == len(words) > 1 for t in tags):
-            return "tags"
-    if with_languages(table) is not table:
-        return "translation"
-    labels = given_columns(table, request).labels
-    if not labels and called(table, set().union(*LABELS[:-1], *SCORES[:-1])):
-        return None
-    completions = labels or called(table, set().union(*COMPLETIONS))
-    is_written = any(is_prose(sample(table, i)) for i in completions)
-    if called(table, COMPLETIONS[0]) or is_written:
-        texts = request.text_columns or called(table, {*SINGLES}.union(*PROMPTS))
-        if texts and not any(_has_several(table, i) for i in completions):
-            is_source = called(table, SOURCES) and not called(table, set().union(*PROMPTS[:-1]))
-            return "translation" if is_source else "completion"
-    return None
-
-
-def _has_several(table: Table, column: int) -> bool:
-    """Whether a column holds lists of labels, and not sentences that have commas."""
-    cells = sample(table, column)
-    is_short = all(len(part.split()) <= 2 for cell in cells for part in cell.split(","))
-    return is_short and targets.multi_label_row(table, column) is not None
-
-
-def _kind_of_labels(table: Table, request: Request) -> str:
-    """`class`, unless the labels are clearly several for each text, or continuous."""
-    try:
-        (column,) = labelled_columns(table, request).labels
-    except InputError:
-        for kind in "labels", "number":
-            with suppress(InputError):
-                found = labelled_columns(table, replace(request, kind=kind)).labels
-                if len(found) > 2 and found == flag_columns(table, []):
-                    return "labels"
-                if len(found) == 1 and _kind_of_column(table, found[0], request) == kind:
-                    return kind
-        raise
-    return _kind_of_column(table, column, request)
-
-
-def _kind_of_column(table: Table, column: int, request: Request) -> str:
-    if targets.multi_label_row(table, column, request.labels or ()) is not None:
-        items = [str(item) for cell in sample(table, column) for item in as_items(cell) or ()]
-        return "number" if _are_continuous(items) else "labels"
-    return "number" if not request.labels and _are_continuous(sample(table, column)) else "class"
-
-
-def _are_continuous(cells: list[str]) -> bool:
-    """One fraction among whole numbers is more likely a slip, which reading classes reports."""
-    keys = Counter(cells).items()
-    fractions = sum(
-        n for cell, n in keys if is_number(key := label_key(cell)) and not is_whole(key)
-    )
-    return fractions > max(1, len(cells) // 10)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.text.examples import Text
+
+if TYPE_CHECKING:
+    import numpy as np
 
 #: What each kind of record holds. `record` is a row as it is in the source.
 KINDS = {
@@ -34,12 +35,12 @@ class Split:
 
     source: str
     texts: list[Text]
-    labels: np.ndarray
+    labels: "np.ndarray"
     unlabelled: int
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """The arguments of `read_records`, checked."""
 
     kind: str = "class"
@@ -93,7 +94,7 @@ class Records:
     # What `like=` needs in order to read another source in the same way.
     all_columns: Sequence[str] = field(repr=False)
     has_header: bool = field(repr=False)
-    request: Request = field(repr=False)
+    options: ReadOptions = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -109,6 +110,8 @@ class Records:
 
     def split(self) -> Split:
         """Labelled records of the kind `class`, as texts and an array of class numbers."""
+        import numpy as np  # here, so that `iaeval inspect` starts without it
+
         labels = np.array([record["label"] for record in self.records], dtype=np.int64)
         return Split(self.source, self.texts, labels, self.unlabelled)
 

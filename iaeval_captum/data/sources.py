@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from iaeval_captum.data.cells import listed
-from iaeval_captum.data.delimited import Line, header_among, lines_of, read_delimited, table_of
+from iaeval_captum.data.delimited import RawRow, header_among, lines_of, read_delimited, table_of
 from iaeval_captum.data.names import MESSAGES, TOKENS, USUAL, name_key
-from iaeval_captum.data.records import GENERATED, Request
-from iaeval_captum.data.table import Table, numbered
+from iaeval_captum.data.records import GENERATED, ReadOptions
+from iaeval_captum.data.table import Table, TextFile, numbered
 from iaeval_captum.errors import InputError, as_list, loading
 from iaeval_captum.text.examples import as_texts, column_names
 from iaeval_captum.text.files import format_suffix, read_text
@@ -27,46 +27,38 @@ DataSource: TypeAlias = "str | os.PathLike[str] | Dataset | Iterable[Any]"
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
-class TextFile(NamedTuple):
-    """A file whose layout depends on the task: delimited, CoNLL, or a text on each line."""
-
-    source: str
-    suffix: str
-    text: str
-
-
-def open_source(source: Any, request: Request) -> Table | TextFile:
+def open_source(source: Any, options: ReadOptions) -> Table | TextFile:
     if isinstance(source, str | os.PathLike):
-        return _open_file(source, request)
-    name = request.name
+        return _open_file(source, options)
+    name = options.name
     if _is_instance(source, "datasets", "Dataset"):
-        return from_dataset(source, name)
+        return _from_dataset(source, name)
     if _is_instance(source, "pandas", "DataFrame"):
         cells = source.astype(object).where(source.notna(), None)
         columns = [list(map(_plain, values)) for _, values in cells.items()]
         return Table(name, list(map(str, source.columns)), columns, range(len(source)), "index")
     if isinstance(source, tuple) and not all(isinstance(part, str | Mapping) for part in source):
-        return _from_texts_and_labels(source, request)
+        return _from_texts_and_labels(source, options)
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise InputError(
             f"{name} must be a path, a datasets.Dataset, a DataFrame, a list or a (texts, labels) "
             f"tuple, not {type(source).__name__}."
         )
     items = as_list(source, name)
-    return _from_items(items, name, range(len(items)), "index", request)
+    return _from_items(items, name, range(len(items)), "index", options)
 
 
 def read_file(
     path: str | os.PathLike[str], asked: Sequence[str], encoding: str | None = None
 ) -> Table:
     """A file that holds a table. `asked` names columns, which helps to find the header."""
-    opened = _open_file(path, Request(text_columns=asked, encoding=encoding))
+    opened = _open_file(path, ReadOptions(text_columns=asked, encoding=encoding))
     if isinstance(opened, Table):
         return opened
     return read_delimited(opened.text, opened.source, asked)
 
 
-def from_dataset(dataset: "Dataset", source: str) -> Table:
+def _from_dataset(dataset: "Dataset", source: str) -> Table:
     return _from_arrow(dataset.with_format("arrow")[:], source, _class_names(dataset.features))
 
 
@@ -79,31 +71,34 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _open_file(path: str | os.PathLike[str], request: Request) -> Table | TextFile:
+def _open_file(path: str | os.PathLike[str], options: ReadOptions) -> Table | TextFile:
     source, suffix = os.fspath(path), format_suffix(path)
     if suffix == ".parquet":
         return _read_parquet(source)
     if suffix in (".xlsx", ".xlsm"):
-        return _read_workbook(source, request)
+        return _read_workbook(source, options)
     if suffix in (".xls", ".ods", ".zip"):
         raise InputError(f"{source}: {suffix} files are not read. Save it as CSV or .xlsx.")
-    text = read_text(path, "TSV, CSV or JSONL", request.encoding)
+    text = read_text(path, "TSV, CSV or JSONL", options.encoding)
+    # A chat model's answer comes between Markdown fences. The lines keep their numbers.
+    if suffix != ".md" and (fenced := re.fullmatch(r"(?s)```\w*(\n.*\n)```\s*", text)):
+        text = fenced[1]
     if not text or text.isspace():
         raise InputError(f"{source} is empty.")
     if suffix in (*_JSON_LINES, ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return _read_json(TextFile(source, suffix, text), request)
+        return _read_json(TextFile(source, suffix, text), options)
     return TextFile(source, suffix, text)
 
 
-def _from_texts_and_labels(lists: tuple[Any, ...], request: Request) -> Table:
-    source = request.name
+def _from_texts_and_labels(lists: tuple[Any, ...], options: ReadOptions) -> Table:
+    source = options.name
     if len(lists) != 2 or not all(isinstance(part, Iterable) for part in lists):
         raise InputError(f"{source} must be a tuple of two lists: (texts, labels).")
     texts = as_list(lists[0], f"The texts of {source}")
     labels = list(map(_plain, as_list(lists[1], f"The labels of {source}")))
     if len(texts) != len(labels):
         raise InputError(f"{source} has {len(texts):,} texts but {len(labels):,} labels.")
-    if request.kind == "tags":
+    if options.kind == "tags":
         names, columns = ["tokens"], [list(map(_plain, texts))]
     else:
         # pandas reads an empty text as NaN.
@@ -116,7 +111,7 @@ def _from_texts_and_labels(lists: tuple[Any, ...], request: Request) -> Table:
 
 
 def _from_items(
-    items: list[Any], source: str, numbers: Sequence[int], unit: str, request: Request
+    items: list[Any], source: str, numbers: Sequence[int], unit: str, options: ReadOptions
 ) -> Table:
     """From a list of dicts, of strings or of pairs."""
     if not items:
@@ -129,7 +124,7 @@ def _from_items(
         keys = list(dict.fromkeys(key for item in items for key in item))
         columns = [[_plain(item.get(key)) for item in items] for key in keys]
         return replace(blank, names=list(map(str, keys)), columns=columns)
-    if request.kind == "tags":
+    if options.kind == "tags":
         return replace(blank, names=["tokens"], columns=[items], roles=([0], []))
     rows = [item if isinstance(item, list | tuple) else [item] for item in items]
     for row, (item, cells) in enumerate(zip(items, rows, strict=True)):
@@ -140,27 +135,27 @@ def _from_items(
     width = len(rows[0])
     table = replace(blank, columns=list(zip(*rows, strict=True)))
     are_texts = width <= 2 and all(isinstance(cell, str) for cells in rows for cell in cells)
-    if not are_texts or (request.labelled and request.kind not in GENERATED):
+    if not are_texts or (options.labelled and options.kind not in GENERATED):
         return replace(table, names=numbered(width), has_header=False)
-    if request.kind not in GENERATED:
+    if options.kind not in GENERATED:
         return replace(table, names=column_names(rows[0]), roles=(list(range(width)), []))
-    names = ["text"] if width == 1 and request.labelled else ["prompt", "completion"][:width]
+    names = ["text"] if width == 1 and options.labelled else ["prompt", "completion"][:width]
     return replace(table, names=names, roles=([0], [1][: width - 1]))
 
 
-def _read_json(file: TextFile, request: Request) -> Table:
+def _read_json(file: TextFile, options: ReadOptions) -> Table:
     """An object on each line, or one document."""
     source, suffix, text = file
     first_line = r"\s*\{.*\}" if suffix in _JSON_LINES else r"\s*\{.*\}\s*\n\s*\{"
     if re.match(first_line, text):
         lines = enumerate(lines_of(text), 1)
         found = {n: _parse(line.rstrip(), source, n) for n, line in lines if not line.isspace()}
-        return _from_items(list(found.values()), source, list(found), "line", request)
+        return _from_items(list(found.values()), source, list(found), "line", options)
     document = _parse(text, source, 1, object_pairs_hook=_without_repeated_keys)
-    items = _objects_in(document, source, request) if isinstance(document, dict) else document
+    items = _objects_in(document, source, options) if isinstance(document, dict) else document
     if not isinstance(items, list):
         raise InputError(f"{source}: expected an object on each line, or one array of objects.")
-    return _from_items(items, source, range(1, len(items) + 1), "item", request)
+    return _from_items(items, source, range(1, len(items) + 1), "item", options)
 
 
 def _parse(text: str, source: str, line: int, **options: Any) -> Any:
@@ -183,14 +178,14 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _objects_in(document: dict[str, Any], source: str, request: Request) -> list[Any]:
+def _objects_in(document: dict[str, Any], source: str, options: ReadOptions) -> list[Any]:
     """The examples of a JSON object: keyed by id, by column, or as a list under one key."""
     keys, values = set(map(name_key, document)), list(document.values())
     if keys.intersection([*MESSAGES, *TOKENS[0]]):
         return [document]
     if values and all(isinstance(value, dict) for value in values):
         ids = list(dict.fromkeys(key for value in values for key in value))
-        names = USUAL.union(map(name_key, request.known_columns))
+        names = USUAL.union(map(name_key, options.known_columns))
         if names.isdisjoint(keys) and not all(map(str.isdecimal, ids)):
             return values
         return [{name: column.get(key) for name, column in document.items()} for key in ids]
@@ -205,7 +200,7 @@ def _objects_in(document: dict[str, Any], source: str, request: Request) -> list
     return [document]
 
 
-def _read_workbook(source: str, request: Request) -> Table:
+def _read_workbook(source: str, options: ReadOptions) -> Table:
     from openpyxl import load_workbook
 
     sheets = {}
@@ -215,11 +210,11 @@ def _read_workbook(source: str, request: Request) -> Table:
             grid = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
             width = max(map(len, grid), default=0)
             rows = enumerate((row + [""] * (width - len(row)) for row in grid), 1)
-            if filled := [Line(number, row) for number, row in rows if "".join(row).strip()]:
+            if filled := [RawRow(number, row) for number, row in rows if "".join(row).strip()]:
                 sheets[sheet.title] = filled
     if not sheets:
         raise InputError(f"{source} is empty.")
-    asked = request.known_columns
+    asked = options.known_columns
     headed = [
         title
         for title, rows in sheets.items()
@@ -230,7 +225,7 @@ def _read_workbook(source: str, request: Request) -> Table:
         raise InputError(
             f"{source} has data in the sheets {listed([title, *others])}. Save one as a file."
         )
-    table = table_of(sheets[title], source, asked, request.kind in GENERATED)
+    table = table_of(sheets[title], source, asked, options.kind in GENERATED)
     notes = [f"{source}: read only the sheet {listed([title])}."] if len(sheets) > 1 else []
     return replace(table, notes=[*notes, *table.notes])
 

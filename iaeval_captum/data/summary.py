@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from iaeval_captum.data.reader import make_request, read
+from iaeval_captum.data.reader import checked_options, read
 from iaeval_captum.data.records import Record, Records, texts_of
 from iaeval_captum.text.examples import Text
 
@@ -38,7 +38,7 @@ def summarise(
     encoding: str | None = None,
 ) -> Summary:
     """Read a file as `read_records` reads training data, except that one class is enough."""
-    data = read(path, kind, make_request(text_columns, label_column, labels, encoding))
+    data = read(path, kind, checked_options(text_columns, label_column, labels, encoding))
     values = [] if data.kind == "number" else list(data.values)
     counts = Counter(n for record in data.records for n in _numbers(record, data.kind))
     return Summary(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from iaeval_captum.errors import InputError
 
@@ -80,3 +80,11 @@ def as_cell(value: object) -> str:
 def numbered(width: int) -> list[str]:
     """The names of columns that have no header."""
     return [str(number) for number in range(1, width + 1)]
+
+
+class TextFile(NamedTuple):
+    """A file whose layout depends on the task: delimited, CoNLL, or a text on each line."""
+
+    source: str
+    suffix: str
+    text: str

@@ -2,32 +2,38 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from iaeval_captum.data.cells import (
     BLANK,
     MISSING,
     NO_LABEL,
-    all_numbers,
     as_items,
     is_number,
+    is_whole,
     label_key,
     listed,
 )
-from iaeval_captum.data.columns import FLAGS
-from iaeval_captum.data.labels import Labels, Numbering, check_known, is_total, number_labels
-from iaeval_captum.data.records import Request
+from iaeval_captum.data.columns import FLAGS, split_words
+from iaeval_captum.data.labels import (
+    SEPARATOR,
+    Labels,
+    Numbering,
+    check_known,
+    is_total,
+    multi_label_row,
+    number_labels,
+    reordered,
+)
+from iaeval_captum.data.records import ReadOptions
 from iaeval_captum.data.table import Table, as_cell
 from iaeval_captum.errors import InputError
 
 #: The tag of a word that takes no part in the loss, as in transformers.
 NO_TAG = -100
-
-# A separator inside brackets belongs to the name, as in `Cause-Effect(e1,e2)`.
-_SEPARATOR = re.compile(r"[,;|，；、](?![^(]*\))")
 
 
 class Targets(NamedTuple):
@@ -38,9 +44,9 @@ class Targets(NamedTuple):
     marks: Sequence[str] = ()
 
 
-def read_classes(table: Table, columns: list[int], request: Request) -> Targets:
+def read_classes(table: Table, columns: list[int], options: ReadOptions) -> Targets:
     (column,) = columns
-    listed_by_user = request.labels or request.names or (request.like and request.like.values)
+    listed_by_user = options.labels or options.names or (options.like and options.like.values)
     row = multi_label_row(table, column, listed_by_user or ())
     if row is not None:
         raise InputError(
@@ -49,70 +55,41 @@ def read_classes(table: Table, columns: list[int], request: Request) -> Targets:
             "Use a multi-label model, or, if each value is one class, list them with --labels."
         )
     found = Labels.of(table, column, table.cells(column))
-    numbering = number_labels(found, request)
+    numbering = number_labels(found, options)
     numbers = numbering.numbers()
-    if request.like is not None and request.labelled:
-        _check_seen(found, numbers, request)
+    if options.like is not None and options.labelled:
+        _check_seen(found, numbers, options)
     check_known(found, numbering, NO_LABEL)
     marks = sorted(cell for key, cell in found.spellings.items() if key not in numbers)
     return Targets([numbers.get(key) for key in found.keys], numbering, marks)
 
 
-def multi_label_row(table: Table, column: int, classes: Sequence[str] = ()) -> int | None:
-    """The first row that shows a column to hold several labels for each text, if one does.
-
-    A comma alone does not: `Arts, Crafts` is one class unless `Arts` also stands elsewhere.
-    """
-    values = table.columns[column]
-    if any(isinstance(value, list | tuple) for value in values):
-        return next(row for row, value in enumerate(values) if isinstance(value, list | tuple))
-    known = set(map(label_key, map(str, classes)))
-    cells = {value: label_key(value[:200]) for value in dict.fromkeys(map(as_cell, values))}
-    keys = set(cells.values())
-    parts = {key: set(map(label_key, _SEPARATOR.split(key))) - {""} for key in keys}
-    uses = Counter(part for found in parts.values() for part in found)
-    reordered = _reordered(keys)
-    # With one comma each, these may be numbers: 3,5 is three and a half.
-    halves = {key.partition(",")[2] for key in keys} <= {"", "0", "5"}
-    if all_numbers(keys) and (halves or not keys >= set(uses)):
-        return None
-    for cell, key in cells.items():
-        shares_a_part = len(parts[key]) > 1 and any(uses[part] > 1 for part in parts[key])
-        is_list = re.match(r"\[\s*[\d'\"\]]", cell) and as_items(cell) is not None
-        if key not in known and (shares_a_part or key in reordered or is_list):
-            return next(row for row, value in enumerate(values) if as_cell(value) == cell)
-    return None
-
-
-def read_label_sets(table: Table, columns: list[int], request: Request) -> Targets:
+def read_label_sets(table: Table, columns: list[int], options: ReadOptions) -> Targets:
     """From a column for each label, a list of 0 and 1, or the labels that apply."""
     if len(columns) > 1:
         rows = zip(*map(table.cells, columns), strict=True)
         flags = [_flags(table, row, cells) for row, cells in enumerate(rows)]
-        return _from_flags(table, flags, [table.names[i] for i in columns], request)
+        return _from_flags(table, flags, [table.names[i] for i in columns], options)
     (column,) = columns
-    known = request.like.values if request.like else request.labels or request.names or ()
+    known = options.like.values if options.like else options.labels or options.names or ()
     keys = set(map(label_key, map(str, known)))
     written = set(map(label_key, set(map(as_cell, table.columns[column]))))
-    if not known and _reordered(written):
+    if not known and reordered(written):
         keys = {word for key in written for word in key.split()}
     lists = [_label_list(table, row, column, keys) for row in range(len(table.numbers))]
     filled = [labels for labels in lists if labels]
     if not filled:
         return Targets([None] * len(lists), marks=[""])
-    width = len(known) or len(filled[0])
-    are_flags = all(label_key(cell) in FLAGS for cell in {cell for row in filled for cell in row})
-    if are_flags and width > 1 and all(len(row) == width for row in lists if row is not None):
+    if _are_flags(lists, filled):
+        width = len(known) or len(filled[0])
+        for row, cells in enumerate(lists):
+            if cells and len(cells) != width:
+                problem = f"has {len(cells)} values, where there are {width} labels."
+                raise table.refusal(row, column, problem)
         flags = [_flags(table, row, cells or [""]) for row, cells in enumerate(lists)]
-        names = request.labels if request.like is None else None
-        return _from_flags(table, flags, names, request)
-    repeats = any(len(set(row)) < len(row) for row in filled)  # as no list of label numbers does
-    for row, cells in enumerate(lists):
-        if are_flags and repeats and cells is not None and len(cells) != width:
-            problem = f"has {len(cells)} values, where there are {width} labels."
-            raise table.refusal(row, column, problem)
+        return _from_flags(table, flags, options.labels, options)
     found = _flattened(table, column, lists)
-    numbering = number_labels(found, request)
+    numbering = number_labels(found, options)
     check_known(found, numbering, BLANK | {"-1"})
     numbers = numbering.numbers()
     values = [None if cells is None else [0] * len(numbering.values) for cells in lists]
@@ -124,10 +101,13 @@ def read_label_sets(table: Table, columns: list[int], request: Request) -> Targe
             f"{table.source}: read {empty:,} of {len(lists):,} rows as having none of the labels."
         )
         numbering = numbering._replace(notes=[*numbering.notes, note])
-    return Targets(values, numbering)
+    marks = {
+        as_cell(cell) for cell, row in zip(table.columns[column], lists, strict=True) if row is None
+    }
+    return Targets(values, numbering, sorted(marks))
 
 
-def read_numbers(table: Table, columns: list[int], request: Request) -> Targets:
+def read_numbers(table: Table, columns: list[int], options: ReadOptions) -> Targets:
     """A number for each row, or a list for a model with several outputs."""
     rows = [
         [
@@ -143,7 +123,7 @@ def read_numbers(table: Table, columns: list[int], request: Request) -> Targets:
         re.fullmatch(r"[+-]?(0,\d+|\d+,(?!\d{3}$)\d+)", cell) for cell in cells
     )
     number_of = {cell: _number(cell, has_decimal_commas) for cell in cells}
-    known = request.like.names if request.like else request.names
+    known = options.like.names if options.like else options.names
     width = len(known or max(rows, key=len))
     values: list[Any] = []
     for row, items in enumerate(rows):
@@ -163,18 +143,18 @@ def read_numbers(table: Table, columns: list[int], request: Request) -> Targets:
         else:
             values.append(numbers if width > 1 else numbers[0])
     last = len(rows) - 1
-    if request.labelled and last > 1 and values[last] is not None and is_total(table, last):
+    if options.labelled and last > 1 and values[last] is not None and is_total(table, last):
         raise InputError(
             f"{table.where(last)}: this last row looks like a total. Remove it, or, if it is an "
             "example, move it up."
         )
     own = [table.names[i] for i in columns] if len(columns) == width else map(str, range(width))
-    names = list(known if known and (width > 1 or request.like) else own)
+    names = list(known if known and (width > 1 or options.like) else own)
     marks = sorted(cell for cell, number in number_of.items() if number is None)
     return Targets(values, Numbering(names, names), marks)
 
 
-def read_tags(table: Table, column: int, words: list[list[str]], request: Request) -> Targets:
+def read_tags(table: Table, column: int, words: list[list[str]], options: ReadOptions) -> Targets:
     lists = [split_words(table, row, column) or None for row in range(len(words))]
     for row, tags in enumerate(lists):
         if tags is not None and len(tags) != len(words[row]):
@@ -184,25 +164,16 @@ def read_tags(table: Table, column: int, words: list[list[str]], request: Reques
             )
             raise table.refusal(row, column, problem)
     found = _flattened(table, column, lists)
-    numbering = number_labels(found, request)
+    numbering = number_labels(found, options)
     check_known(found, numbering, ["", str(NO_TAG)])
     numbers = numbering.numbers()
-    tags = iter(numbers.get(key, NO_TAG) for key in found.keys)
-    return Targets([row and [next(tags) for _ in row] for row in lists], numbering)
+    in_order = (numbers.get(key, NO_TAG) for key in found.keys)
+    return Targets([row and [next(in_order) for _ in row] for row in lists], numbering)
 
 
-def split_words(table: Table, row: int, column: int) -> list[str]:
-    """A cell's words or tags: a list, or a string with spaces between them."""
-    value = table.columns[column][row]
-    items = as_items(value)
-    if items is None:
-        return table.string(value, row, column).split()
-    return [table.string(item, row, column) for item in items]
-
-
-def _check_seen(found: Labels, numbers: dict[str, int], request: Request) -> None:
+def _check_seen(found: Labels, numbers: dict[str, int], options: ReadOptions) -> None:
     """A test example is of no use to a study if no training example has its class."""
-    train = request.like
+    train = options.like
     assert train is not None
     seen = {record.get("label") for record in train.records}
     for key in reversed(found.spellings):
@@ -212,13 +183,6 @@ def _check_seen(found: Labels, numbers: dict[str, int], request: Request) -> Non
                 f"{found.where(key)}: no training example has the label "
                 f"{listed([found.spellings[key]])}. {train.source} has {listed(has)}."
             )
-
-
-def _reordered(keys: set[str]) -> set[str]:
-    """The values that have another's words in another order: `joy anger` and `anger joy`."""
-    words = {key: tuple(sorted(key.split())) for key in keys if not re.search("[,;|[]", key)}
-    counts = Counter(words.values())
-    return {key for key in words if counts[words[key]] > 1}
 
 
 def _flattened(table: Table, column: int, lists: Sequence[list[str] | None]) -> Labels:
@@ -238,10 +202,19 @@ def _label_list(table: Table, row: int, column: int, known: set[str]) -> list[st
         return [cell]
     if key in NO_LABEL:
         return [] if isinstance(value, str) and not key else None
-    parts = [part.strip() for part in _SEPARATOR.split(cell) if part.strip()]
+    parts = [part.strip() for part in SEPARATOR.split(cell) if part.strip()]
     words = cell.split()
     are_labels = all(label_key(word) in known or word.isdecimal() for word in words)
     return words if len(parts) == 1 and are_labels else parts
+
+
+def _are_flags(lists: list[list[str] | None], filled: list[list[str]]) -> bool:
+    """Whether lists hold a value for every label, and not the numbers of those that apply."""
+    keys = set(map(label_key, {cell for row in filled for cell in row}))
+    if not all(key in FLAGS or (is_number(key) and not is_whole(key)) for key in keys):
+        return False
+    lengths = {len(row) for row in lists if row is not None}
+    return any(len(set(row)) < len(row) for row in filled) or (len(lengths) == 1 and lengths != {1})
 
 
 def _flags(table: Table, row: int, cells: Sequence[str]) -> list[int] | None:
@@ -255,13 +228,13 @@ def _flags(table: Table, row: int, cells: Sequence[str]) -> list[int] | None:
 
 
 def _from_flags(
-    table: Table, flags: list[list[int] | None], names: Sequence[str] | None, request: Request
+    table: Table, flags: list[list[int] | None], names: Sequence[str] | None, options: ReadOptions
 ) -> Targets:
     """Rows of 0 and 1, for labels with these `names`, or else in the model's order."""
     width = max(len(row or ()) for row in flags)
     cells = list(map(str, range(width) if names is None else names))
     found = Labels.of(replace(table, class_names={}), 0, cells, [0] * len(cells))
-    numbering = number_labels(found if names is None else replace(found, declared=cells), request)
+    numbering = number_labels(found if names is None else replace(found, declared=cells), options)
     if names is None:
         return Targets(flags, numbering)
     check_known(found, numbering, ())
@@ -272,7 +245,9 @@ def _from_flags(
 
 
 def _number(cell: str, has_decimal_commas: bool) -> float | None:
-    text = cell.replace("−", "-").casefold()
+    text = normalize("NFKC", cell).replace("−", "-").casefold()
+    if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+\.\d+", text):
+        text = text.replace(",", "")
     if text in ("true", "false"):
         return float(FLAGS[text])
     text = text.replace(",", ".") if has_decimal_commas else text

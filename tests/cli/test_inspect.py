@@ -8,9 +8,9 @@ from iaeval_captum.cli import app
 
 @pytest.fixture
 def inspect(tmp_path):
-    def inspect(content, *options):
+    def inspect(content, *options, encoding="utf-8"):
         path = tmp_path / "data.csv"
-        path.write_text(content, encoding="utf-8")
+        path.write_text(content, encoding=encoding)
         return CliRunner().invoke(app, ["inspect", str(path), *options])
 
     return inspect
@@ -48,6 +48,27 @@ def test_the_options_settle_an_ambiguous_file(inspect):
     columns = ["--text-column", "2", "--text-column", "1", "--label-column", "3"]
     shown = json.loads(inspect(content, *columns, "--labels=-1,0,1", "--json").stdout)
     assert shown["first_rows"][0] == [["c d", "a b"], "-1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "counts", "first_row"),
+    [
+        ('text,label\nso so,"joy,fear"\nyes,joy\n', "labels", [1, 2], "[fear, joy] so so"),
+        ("query,passage,score\nwho,me,0.5\nhow,so,1.5\n", "number", [], "[0.5] who | me"),
+        ("Ann B-PER\nleft O\n\nSo O\n", "tags", [2, 1], "[B-PER O] Ann left"),
+        ("prompt,completion\nWhy?,So.\n", "completion", [], "  Why? | So."),
+        ("source,target\nHe go.,He goes.\n", "translation", [], "  He go. | He goes."),
+    ],
+)
+def test_every_kind_is_described(inspect, content, kind, counts, first_row):
+    shown = json.loads(inspect(content, "--json").stdout)
+    assert (shown["kind"], shown["counts"]) == (kind, counts)
+    assert first_row in inspect(content).stdout
+
+
+def test_the_kind_and_the_encoding_can_be_named(inspect):
+    options = "--kind", "number", "--encoding", "cp1252"
+    assert "[1.0] café" in inspect("text,label\ncafé,1\n", *options, encoding="cp1252").stdout
 
 
 def test_a_file_of_one_class_can_be_inspected(inspect):

@@ -102,6 +102,7 @@ WAYS = {
     "pandas index": saved([("", *HEADER), *((i, *row) for i, row in enumerate(ROWS))]),
     "pandas without names": saved([(0, 1), *ROWS]),
     "empty text_b": raw([("text_a", "text_b", "label"), *((t, "", y) for t, y in ROWS)]),
+    "fenced": f"```tsv\n{CLEAN}```\n",
     "jsonl": JSONL,
     "jsonl from windows": "\ufeff" + JSONL.replace("\n", "\r\n\r\n"),
 }

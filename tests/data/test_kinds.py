@@ -65,6 +65,11 @@ def test_multi_label_data_is_recognised_and_never_read_as_classes(saved_as, name
         read_corpus(path, path)
 
 
+def test_a_list_of_flags_needs_one_for_each_of_the_models_labels():
+    with pytest.raises(InputError, match="has 2 values, where there are 3 labels"):
+        read_records([{"text": "a", "labels": [0, 1]}], "labels", names=["a", "b", "c"])
+
+
 def test_a_column_for_each_label_is_recognised(saved_as):
     path = saved_as(
         "a.tsv", tsv("text\tjoy\tfear\tanger", ["1\t0\t1", "0\t0\t1", "0\t1\t0", "\t\t"])
@@ -109,6 +114,11 @@ def test_scored_pairs_have_the_query_first(saved_as, content):
     assert guess_kind(saved_as("a.csv", content)) == "number"
 
 
+def test_a_number_with_thousands_is_no_list_of_labels():
+    rows = [{"text": "a b", "score": x, "remark": "seen"} for x in ("1,234.5", "0.5", "1.5")]
+    assert column(read_records(rows, None), "label") == [1234.5, 0.5, 1.5]
+
+
 def test_several_outputs_come_from_a_list_or_a_column_each():
     for row in {"label": [0.5, 2]}, {"arousal": 2, "valence": 0.5}:
         data = read_records([{"text": "calm", **row}], "number", names=["valence", "arousal"])
@@ -126,10 +136,16 @@ def conll(line, end="\n"):
     return end.join("".join(line.format(*pair, n=n) + "\n" for n, pair in row) for row in rows)
 
 
+BY_WORD = pd.DataFrame({"sentence_id": [7, 8], "words": WORDS, "labels": TAGS})
+BY_WORD = BY_WORD.explode(["words", "labels"])
 TAGGED = {
+    "by-word.csv": BY_WORD.to_csv(index=False),
+    "by-word.tsv": BY_WORD.to_csv(index=False, sep="\t"),
+    "blank-rows.csv": "Word,Tag\n" + conll("{},{}", ",\n").replace('"', '""""'),
     "tabs.conll": conll("{}\t{}", "\t\n"),
     "spaces.txt": conll("{} {}").rstrip(),
     "2003.txt": "-DOCSTART- -X- -X- O\n\n" + conll("{} NN I-NP {}"),
+    "padded.txt": conll("{} {} ", " \n"),
     "numbered.tsv": "# from a paper\n" + conll("{n}\t{}\t{}", "\n# sent_id = 2\n"),
     "header.tsv": "Token\tTag\n" + conll("{}\t{}"),
     "lists.jsonl": jsonl(*({"tokens": w, "pos_tags": w, "ner_tags": t} for w, t in SENTENCES)),
@@ -248,6 +264,10 @@ def test_a_plugins_rows_stay_as_they_are(saved_as):
         ([{"text": "a", "label": "1,234"}], "number", "'1,234', where a number"),
         ([{"text": "a", "label": float("inf")}], "number", "'inf', where a number"),
         ([{"text": "a", "label": x} for x in ([1, 1, 0], [1, 0])], "labels", "index 1: .*2 values"),
+        ([{"text": "a", "label": x} for x in ("x,y", "x.")], "labels", "index 1: .*punctuation"),
+        ([{"text": "a b", "x": 1, "y2": 0, "z": n} for n in (0, 1, 1, 0, 7)], "labels", "index 4"),
+        ([{"text": "a", "label": [0.2, 1]}], "labels", "index 0: each label needs 0 or 1"),
+        ([{"text": "a", "category": "x"}], "completion", "needs prompts and completions"),
         ([{"prompt": "a"}], "completion", "needs prompts and completions"),
         ([{"messages": CHAT}], "translation", "needs source and target texts"),
         ([{"messages": CHAT[:1]}], "completion", "no labelled rows"),

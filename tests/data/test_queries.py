@@ -26,6 +26,7 @@ def like(train, queries, kind=None, names=None):
         ("a.txt", "\ufeffa good, fine film\r\n\r\nnot very dull\r\n", [None, None]),
         ("a.csv", 'Text\n"a good, fine film"\nnot very dull\n', [None, None]),
         ("a.csv", "sentence\na good, fine film\nnot very dull\n", [None, None]),
+        ("a.csv", "Export, May\n\ntext\na good, fine film\nnot very dull\n", [None, None]),
         ("a.tsv", "id\tsentence\n1\ta good, fine film\n2\tnot very dull\n", [None, None]),
         ("a.jsonl", "\n".join(json.dumps({"text": text}) for text in TEXTS), [None, None]),
         ("a.json", json.dumps(TEXTS), [None, None]),
