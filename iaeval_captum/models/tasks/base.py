@@ -26,18 +26,15 @@ def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
     return logits.gather(-1, chosen)[..., 0] - others.logsumexp(-1)
 
 
-def _padded(rows: Sequence[Any], fill: int) -> Tensor:
-    """Numbers, or lists of them to any depth, as one tensor that is filled up on the right."""
-    first = rows[0]
-    if not isinstance(first, list | tuple | np.ndarray | Tensor) or not getattr(first, "ndim", 1):
-        return torch.as_tensor(np.asarray(rows))
-    if all(isinstance(row, list) and row and {*map(type, row)} == {int} for row in rows):
-        width = max(map(len, rows))  # the usual case, in one step
-        return torch.tensor([row + [fill] * (width - len(row)) for row in rows])
-    parts = [_padded(row, fill) if len(row) else torch.empty(0, dtype=torch.long) for row in rows]
-    shape = np.max([part.shape for part in parts], axis=0)
-    dtype = next((part.dtype for part in parts if part.is_floating_point()), torch.long)
-    table = torch.full((len(parts), *shape), fill, dtype=dtype)
+def _padded(rows: Sequence[Any], fill: int) -> np.ndarray:
+    """Numbers, or lists of them to any depth, as one array that is filled up on the right."""
+    parts = [
+        _padded(row, fill) if isinstance(row, list) and row and np.ndim(row[0]) else np.asarray(row)
+        for row in rows
+    ]
+    is_real = any(part.dtype.kind == "f" and part.size for part in parts)
+    shape = [max(sizes) for sizes in zip(*(part.shape for part in parts), strict=True)]
+    table = np.full((len(parts), *shape), fill, np.float32 if is_real else np.int64)
     for place, part in enumerate(parts):
         table[(place, *map(slice, part.shape))] = part
     return table
@@ -93,13 +90,11 @@ class Task:
     def collate(self, examples: Sequence[Example], pad_id: int | None) -> dict[str, Tensor]:
         """One batch, padded on the right, with an attention mask."""
         fills = {"input_ids": pad_id or 0, "labels": IGNORED}
-        keys = [key for key in examples[0] if key != "attention_mask"]
-        batch = {key: _padded([row[key] for row in examples], fills.get(key, 0)) for key in keys}
-        if "attention_mask" in examples[0]:
-            batch["attention_mask"] = _padded([row["attention_mask"] for row in examples], 0)
-        else:
-            batch["attention_mask"] = _padded([row["input_ids"] for row in examples], -1).ne(-1)
-        return batch | {"attention_mask": batch["attention_mask"].long()}
+        batch = {k: _padded([row[k] for row in examples], fills.get(k, 0)) for k in examples[0]}
+        if "attention_mask" not in batch:
+            is_token = _padded([row["input_ids"] for row in examples], -1) != -1
+            batch["attention_mask"] = is_token.astype(np.int64)
+        return {key: torch.from_numpy(values) for key, values in batch.items()}
 
     def logits(self, model: Any, batch: Mapping[str, Tensor]) -> Tensor:
         """What the model makes of a batch that is on its device."""
