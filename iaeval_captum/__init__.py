@@ -15,9 +15,12 @@ if TYPE_CHECKING:
         FeatureStore,
         GradientSimilarity,
         InfluenceFunction,
+        KernelInfluence,
+        LastLayerTracIn,
         RepresenterPointSelection,
         TracIn,
     )
+    from iaeval_captum.models.tasks import Task
     from iaeval_captum.modules import load
     from iaeval_captum.retraining import Retrainer
     from iaeval_captum.study.compare import compare_studies
@@ -31,8 +34,11 @@ __all__ = [
     "GradientSimilarity",
     "InfluenceFunction",
     "InputError",
+    "KernelInfluence",
+    "LastLayerTracIn",
     "RepresenterPointSelection",
     "Retrainer",
+    "Task",
     "TracIn",
     "attribute_edits",
     "audit_labels",
@@ -49,6 +55,9 @@ _HOMES = {
     "FeatureStore": "influence",
     "GradientSimilarity": "influence",
     "InfluenceFunction": "influence",
+    "KernelInfluence": "influence",
+    "LastLayerTracIn": "influence",
+    "Task": "models.tasks",
     "RepresenterPointSelection": "influence",
     "Retrainer": "retraining",
     "TracIn": "influence",

@@ -1,19 +1,24 @@
-"""Which training examples led to a prediction: five methods over one feature store."""
+"""Which training examples led to a prediction, in the form of Captum's `TracInCP`."""
 
 from iaeval_captum.influence.last_layer.functions import InfluenceFunction
 from iaeval_captum.influence.last_layer.methods import (
     FeatureSimilarity,
     GradientSimilarity,
+    LastLayerTracIn,
     RepresenterPointSelection,
-    TracIn,
 )
 from iaeval_captum.influence.last_layer.store import FeatureStore
+from iaeval_captum.influence.whole_model.kernel import KernelInfluence, Trak
+from iaeval_captum.influence.whole_model.tracin import TracIn
 
 __all__ = [
     "FeatureSimilarity",
     "FeatureStore",
     "GradientSimilarity",
     "InfluenceFunction",
+    "KernelInfluence",
+    "LastLayerTracIn",
     "RepresenterPointSelection",
     "TracIn",
+    "Trak",
 ]

@@ -23,11 +23,14 @@ def register_edit_extractors(register: Register) -> None:
 
 @hookimpl
 def register_influence_methods(register: Register) -> None:
+    register("kernel", "iaeval_captum.influence:KernelInfluence")
     register("fs", "iaeval_captum.influence:FeatureSimilarity")
     register("gs", "iaeval_captum.influence:GradientSimilarity")
     register("rps", "iaeval_captum.influence:RepresenterPointSelection")
     register("if", "iaeval_captum.influence:InfluenceFunction")
     register("tracin", "iaeval_captum.influence:TracIn")
+    register("tracin-last", "iaeval_captum.influence:LastLayerTracIn")
+    register("trak", "iaeval_captum.influence:Trak")
 
 
 @hookimpl

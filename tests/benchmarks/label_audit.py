@@ -15,8 +15,8 @@ from torch.nn import functional as F
 
 from iaeval_captum import InfluenceFunction, RepresenterPointSelection
 from iaeval_captum.data import read_corpus
-from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.explain.inputs import Inputs
+from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.explain.scoring import feature_store
 
 

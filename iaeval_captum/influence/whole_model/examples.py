@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.influence.batches import Batch, is_table, read_batches
-from iaeval_captum.influence.signature import LABEL_KEYS, Signature
-from iaeval_captum.models.inference import batch_budget, device_of
+from iaeval_captum.influence import batches
+from iaeval_captum.influence.batches import LABEL_KEYS, Batch, Signature, is_table, read_batches
+from iaeval_captum.models.inference import batch_budget, check_tokens, device_of
 from iaeval_captum.models.loading import base_of
-from iaeval_captum.models.readable import check_tokens
 from iaeval_captum.models.tasks import IGNORED, Task
-from iaeval_captum.models.tokens import Tokens
+from iaeval_captum.models.tasks.tagging import PerToken
+from iaeval_captum.models.tokens import Tokens, by_length, to_device
 from iaeval_captum.runtime.cache import key_of
 
 # A batch's logits, and their gradient, take at most about this many numbers each.
@@ -23,34 +24,59 @@ _MOST_LOGITS = 2**25
 _BY_TOKEN = ("input_ids", "token_type_ids", "position_ids")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Examples:
     """With a `task`, each item is an unpadded dict of arrays. Without, it is a batch of one.
 
-    `role` is what messages call them: training or test.
+    For messages, `role` is training or test, and `rows` has each one's place in the user's data.
     """
 
     items: list[Any]
     task: Task | None
     role: str
+    rows: np.ndarray
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Examples":
-        return replace(self, items=[self.items[row] for row in rows])
+    def take(self, rows: Sequence[int] | np.ndarray | slice) -> "Examples":
+        places = np.arange(len(self))[rows]
+        return replace(self, items=[self.items[row] for row in places], rows=self.rows[places])
 
+    @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each example's content."""
         parts = (item.items() if self.task else enumerate(_leaves(item)) for item in self.items)
         hashes = (key_of(*(_bytes(name, value) for name, value in own)) for own in parts)
-        return np.frombuffer(b"".join(hashes), "V16")
+        return np.frombuffer(b"".join(hashes), "S16")
 
+    @cached_property
+    def digest(self) -> str:
+        return key_of(self.keys.tobytes()).hex()
+
+    @cached_property
     def lengths(self) -> np.ndarray:
         """How many tokens each example has; 1 where that is unknown."""
         if self.task is None:
             return np.ones(len(self), int)
         return np.array([item["input_ids"].size for item in self.items])
+
+    @cached_property
+    def distinct(self) -> tuple["Examples", np.ndarray]:
+        """Each different example once, and the place among them of each of these.
+
+        Their order follows from their content alone, longest first.
+        """
+        _, firsts, copies = np.unique(self.keys, return_index=True, return_inverse=True)
+        order = np.argsort(-self.lengths[firsts], kind="stable")
+        chosen = self.take(firsts[order])
+        chosen.keys = self.keys[firsts[order]]
+        return chosen, np.argsort(order)[copies]
+
+    def runs_alone(self, model: Any) -> bool:
+        """A decoder with no pad token cannot find where each text of a batch ends."""
+        is_pooled = self.task is not None and not isinstance(self.task, PerToken)
+        return is_pooled and model.config.pad_token_id is None
 
     def batches(self, model: Any, most: int | None) -> Iterator[np.ndarray]:
         """Rows that can run together, `most` at a time: of similar length, or of equal shape."""
@@ -62,28 +88,23 @@ class Examples:
             for rows in alike.values():
                 yield from np.split(np.array(rows), range(most or 64, len(rows), most or 64))
             return
-        config, lengths = model.config, self.lengths()
+        config, lengths = model.config, self.lengths
         budget = batch_budget(device_of(model))
         if self.task.explains == "log-likelihood":
             budget = min(budget, _MOST_LOGITS * budget // 2048 // config.vocab_size)
         if config.is_encoder_decoder:
             lengths = np.maximum(lengths, [item["labels"].size for item in self.items])
-        elif config.pad_token_id is None and self.items[0]["labels"].shape != (lengths[0],):
-            most = 1  # a decoder with no pad token cannot find where each text ends
-        order, start = np.argsort(-lengths, kind="stable"), 0
-        while start < len(order):
-            rows = order[start : start + min(most or 256, max(1, budget // lengths[order[start]]))]
-            if getattr(config, "summary_type", None) == "last":  # XLNet reads the last column
-                rows = rows[lengths[rows] == lengths[rows[0]]]
-            yield rows
-            start += len(rows)
+        most = 1 if self.runs_alone(model) else most
+        same_length = getattr(config, "summary_type", None) == "last"  # XLNet reads the last column
+        for rows in by_length(lengths, budget, same_length):
+            yield from np.split(rows, range(most or 256, len(rows), most or 256))
 
     def run(self, model: Any) -> tuple[Tensor, Tensor]:
         """The model's outputs for all the examples as one batch, and their labels."""
         device = device_of(model)
         if self.task is not None:
             batch = self.task.collate(self.items, model.config.pad_token_id)
-            batch = {key: value.to(device, non_blocking=True) for key, value in batch.items()}
+            batch = {key: to_device(value, device) for key, value in batch.items()}
             return self.task.logits(model, batch), batch["labels"]
         args, kwargs, labels = _joined([(own.args, own.kwargs, own.labels) for own in self.items])
         outputs = Batch(args, kwargs, labels).run(model)
@@ -94,7 +115,9 @@ class Examples:
         if not isinstance(outputs, Tensor):
             raise InputError("The model must return a tensor, or an output that has logits.")
         # A model that ends in squeeze() drops the axis of a batch of one.
-        return outputs if outputs.shape[:1] == (len(self),) else outputs[None], labels.to(device)
+        return outputs if outputs.shape[:1] == (len(self),) else outputs[None], to_device(
+            labels, device
+        )
 
 
 def _bytes(name: Any, value: Any) -> bytes:
@@ -167,26 +190,18 @@ def _unpadded(row: dict[str, Any], task: Task) -> dict[str, np.ndarray]:
 
 def _dicts(data: Any, model: nn.Module) -> Iterator[dict[str, Any]]:
     """The model's inputs and `labels`, for each example."""
-    names = Signature.of(base_of(model)).names
+    names = Signature.of(model).names
     if is_table(data) and getattr(data, "format", {}).get("type", "custom") != "custom":
         shown = data.format["columns"]
         keys = {key: key for key in shown if key in names and key not in LABEL_KEYS}
-        keys |= {"labels": key for key in LABEL_KEYS[::-1] if key in shown}
+        if label := next((key for key in LABEL_KEYS if key in shown), None):
+            keys["labels"] = label
         if "input_ids" in keys:  # whole columns are far quicker to read than rows
             for part in data.select_columns(list(keys.values())).with_format(None).iter(4096):
                 for values in zip(*(part[key] for key in keys.values()), strict=True):
                     yield dict(zip(keys, values, strict=True))
             return
-    for batch in read_batches(data, model, 256):
-        columns = dict(zip(names, batch.args, strict=False)) | batch.kwargs
-        if "input_ids" not in columns:
-            raise InputError(f"The data has no input_ids, only {list(columns)}. Tokenise it first.")
-        columns |= {} if batch.labels is None else {"labels": torch.atleast_1d(batch.labels)}
-        if len(set(map(len, columns.values()))) > 1:
-            counts = ", ".join(f"{len(value)} of {key}" for key, value in columns.items())
-            raise InputError(f"A batch has {counts}.")
-        for values in zip(*(column.cpu().numpy() for column in columns.values()), strict=True):
-            yield dict(zip(columns, values, strict=True))
+    yield from batches.read_examples(data, model)
 
 
 def _check(examples: Examples, task: Task, model: Any) -> None:
@@ -209,7 +224,7 @@ def _check(examples: Examples, task: Task, model: Any) -> None:
                     f"model's classes are 0 to {limit - 1}."
                 )
     if items[0]["input_ids"].ndim == 1:
-        offsets = np.cumsum([0, *examples.lengths()])
+        offsets = np.cumsum([0, *examples.lengths])
         tokens = Tokens(np.concatenate([item["input_ids"] for item in items]), None, offsets)
         check_tokens(base_of(model), tokens, lambda row: f"The {role} example {row}")
 
@@ -228,7 +243,7 @@ def read_examples(data: Any, model: nn.Module, task: Task | None, role: str) -> 
             items += [Batch(*_row(whole, row, count)) for row in range(count)]
     if not items:
         raise InputError(f"There are no {role} examples.")
-    examples = Examples(items, task, role)
+    examples = Examples(items, task, role, np.arange(len(items)))
     if task is not None:
         _check(examples, task, model)
     return examples

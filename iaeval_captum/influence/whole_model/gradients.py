@@ -5,9 +5,8 @@ Those two factors are far smaller than their product, and all methods work on th
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -44,10 +43,28 @@ class Factors:
         table = self.columns.new_zeros(len(self.columns), height, self.columns.shape[2])
         return table.scatter_add_(1, self.rows[..., None].expand_as(self.columns), self.columns)
 
+    @property
+    def size(self) -> int:
+        return self.columns.numel() + (0 if self.rows is None else self.rows.numel())
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> "Factors":
+        rows = None if self.rows is None else change(self.rows)
+        return Factors(self.weight, rows, change(self.columns))
+
+    def take(self, examples: slice) -> "Factors":
+        return self._changed(lambda values: values[examples])
+
     def by_token(self) -> "Factors":
         """The same, with each token of each example as an example of its own."""
-        rows = None if self.rows is None else self.rows.flatten(0, 1)[:, None]
-        return replace(self, rows=rows, columns=self.columns.flatten(0, 1)[:, None])
+        return self._changed(lambda values: values.flatten(0, 1)[:, None])
+
+    def end_to_end(self) -> "Factors":
+        """The same, as one example that has all the tokens, and so the summed gradient."""
+        return self._changed(lambda values: values.flatten(0, 1)[None])
+
+    def times(self, numbers: Tensor) -> "Factors":
+        """Each example's gradient, times its own number."""
+        return replace(self, columns=self.columns * numbers.to(self.columns)[:, None, None])
 
 
 def matrix_shape(weight: Tensor) -> tuple[int, int]:
@@ -91,10 +108,22 @@ def _normalised(module: nn.Module, inputs: Tensor) -> Tensor:
     if type(module) is nn.LayerNorm:
         return F.layer_norm(inputs, module.normalized_shape, eps=module.eps)
     ones, zeros = (
-        functional_call(module, {"weight": torch.full_like(module.get_parameter("weight"), n)}, inputs)
+        functional_call(
+            module, {"weight": torch.full_like(module.get_parameter("weight"), n)}, inputs
+        )
         for n in (1, 0)
     )
     return ones - zeros
+
+
+@contextmanager
+def _tracking(weights: list[nn.Parameter]) -> Iterator[list[nn.Parameter]]:
+    """Let autograd follow `weights`, frozen or not, for the block."""
+    with torch.enable_grad(), ExitStack() as stack:
+        for weight in weights:
+            stack.callback(weight.requires_grad_, weight.requires_grad)
+            weight.requires_grad_()
+        yield weights
 
 
 @dataclass(frozen=True)
@@ -119,38 +148,35 @@ class Gradients:
         #: Weights whose use has no factors. Autograd gives their gradient, one example at a time.
         self.irregular: list[str] = []
 
-    def check(self, objective: Callable[[Tensor], Tensor], count: int) -> None:
+    def tied(self) -> list[str]:
+        """The embedding tables that also serve as a linear layer."""
+        linear = {id(part.weight) for part in self.model.modules() if _kind(part) == "linear"}
+        tables = {id(part.weight) for part in self.model.modules() if _kind(part) == "lookup"}
+        return [name for name, weight in self.weights.items() if id(weight) in linear & tables]
+
+    def check(self, objective: Objective, count: int) -> None:
         """Set the factors against autograd on a batch of `count`, and note the weights that differ.
 
-        `objective(shares)` gives each example's number, times its share.
+        Each example has a share of its own in the sum, so mixing up examples shows.
         """
         self.irregular = []
         some = next(iter(self.weights.values()))
-        ones = torch.ones(count, device=some.device)
         shares = 1 + torch.arange(count, device=some.device) / 2
-        with torch.enable_grad():
-            expected = self._by_autograd(list(self.weights), partial(objective, shares))
-        gaps = {name: widen(gradient).clone() for name, gradient in expected.items()}
-        for part in self.factors(partial(objective, ones), count):
-            if part.columns.shape[2] == self.shapes[part.weight][1]:
-                rows = None if part.rows is None else part.rows.flatten(0, 1)[None]
-                columns = (part.columns * shares[:, None, None]).flatten(0, 1)[None]
-                found = Factors(part.weight, rows, columns).dense(self.shapes[part.weight][0])
-                gaps[part.weight] -= found.view_as(gaps[part.weight])
-        sizes = {name: widen(gradient).norm() for name, gradient in expected.items()}
+        with _tracking(list(self.weights.values())) as weights:
+            total = (objective() * shares).sum()
+            expected = torch.autograd.grad(total, weights, materialize_grads=True)
+        gaps = {n: widen(own.to_dense()) for n, own in zip(self.weights, expected, strict=True)}
+        sizes = {name: gradient.norm() for name, gradient in gaps.items()}
+        del expected
+        for part in self.factors(objective, count):
+            height, width = self.shapes[part.weight]
+            if part.columns.shape[2] == width:
+                found = part.times(shares).end_to_end().dense(height)
+                gaps[part.weight] = gaps[part.weight] - found.view_as(gaps[part.weight])
         noise = max(1e-4, 8 * torch.finfo(some.dtype).eps)
         # Some gradients, such as that of the keys' bias, are zero but for rounding.
         floor = 0.01 * torch.stack(list(sizes.values())).norm()
         self.irregular = [n for n, gap in gaps.items() if gap.norm() > noise * (sizes[n] + floor)]
-
-    def _by_autograd(self, names: list[str], objective: Objective) -> dict[str, Tensor]:
-        weights = [self.weights[name] for name in names]
-        with ExitStack() as stack:
-            for weight in weights:
-                stack.callback(weight.requires_grad_, weight.requires_grad)
-                weight.requires_grad_()
-            found = torch.autograd.grad(objective().sum(), weights, materialize_grads=True)
-        return {name: gradient.to_dense() for name, gradient in zip(names, found, strict=True)}
 
     def factors(self, objective: Objective, count: int) -> Iterator[Factors]:
         """The factors of a batch of `count` examples, which is 1 if any weight is `irregular`."""
@@ -169,10 +195,7 @@ class Gradients:
             calls.append(_Call(module, inputs, output.new_zeros(()).expand(shape).requires_grad_()))
             return output + calls[-1].probe
 
-        with torch.enable_grad(), ExitStack() as stack:
-            for weight in irregular:
-                stack.callback(weight.requires_grad_, weight.requires_grad)
-                weight.requires_grad_()
+        with _tracking(irregular):
             with ExitStack() as hooks:
                 for module in self.model.modules():
                     if _kind(module) and any(id(w) in names for w in module.parameters(False)):
@@ -180,7 +203,7 @@ class Gradients:
                 total = objective().sum()
             wanted = [*irregular, *(call.probe for call in calls)]
             if not total.requires_grad:
-                return
+                raise InputError("The model's output does not depend on the chosen layers.")
             found = list(torch.autograd.grad(total, wanted, allow_unused=True))
         while calls:  # the last first, so that each is freed once it has been used
             call, gradient = calls.pop(), found.pop()

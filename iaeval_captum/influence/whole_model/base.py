@@ -1,0 +1,114 @@
+"""What the methods over all weights share: fresh examples, and batches of their gradients."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+from torch.utils.data import Subset
+
+from iaeval_captum.errors import InputError
+from iaeval_captum.influence.base import Influence
+from iaeval_captum.influence.batches import unwrapped
+from iaeval_captum.influence.whole_model.examples import Examples, read_examples
+from iaeval_captum.influence.whole_model.gradients import Factors, Gradients, trainable_weights
+from iaeval_captum.influence.whole_model.linearised import linearised
+from iaeval_captum.influence.whole_model.objectives import Objective, PerExample
+from iaeval_captum.models.identity import state_hash
+from iaeval_captum.models.inference import halving
+from iaeval_captum.models.tasks import Task, find_task, task_of
+
+
+@dataclass(frozen=True)
+class GradientBatch:
+    """Some `rows` of the examples. Each one's gradient is `sizes` times that of its `factors`."""
+
+    rows: np.ndarray
+    factors: list[Factors]
+    sizes: Tensor
+
+
+class Backpropagation:
+    """Runs examples through a model and back. The model must be in evaluation mode."""
+
+    def __init__(
+        self, model: nn.Module, layers: Any, batch_size: int | None, is_linearised: bool = False
+    ) -> None:
+        self.model, self._layers = model, layers
+        self._batch_size, self._is_linearised = batch_size, is_linearised
+        self.shapes = self._gradients().shapes
+        self.tied = self._gradients().tied()
+        self._irregular: list[str] | None = None
+
+    def _gradients(self) -> Gradients:
+        return Gradients(self.model, trainable_weights(self.model, self._layers))
+
+    def _run(self, objective: Objective) -> Tensor:
+        with linearised(self.model) if self._is_linearised else nullcontext():
+            logits, labels = objective.examples.run(self.model)
+        return objective(logits, labels)
+
+    def prepare(self, examples: Examples, function: PerExample) -> None:
+        """Find, on a few short examples, the weights that cannot be batched."""
+        if self._irregular is None:
+            shortest = examples.take(np.lexsort((examples.keys, examples.lengths))[:3])
+            rows = next(shortest.batches(self.model, None))
+            # A lone row is doubled, because it cannot show whether examples are kept apart.
+            probe, gradients = shortest.take(np.resize(rows, max(2, len(rows)))), self._gradients()
+            if probe.runs_alone(self.model):
+                probe = probe.take([0])
+            gradients.check(partial(self._run, Objective(function, probe)), len(probe))
+            self._irregular = gradients.irregular
+
+    def batches(self, examples: Examples, function: PerExample) -> Iterator[GradientBatch]:
+        """The gradients of `function` for all the examples, in no fixed order."""
+        self.prepare(examples, function)
+        gradients = self._gradients()
+        gradients.irregular = self._irregular or []
+
+        def run(rows: np.ndarray) -> GradientBatch:
+            objective = Objective(function, examples.take(rows))
+            factors = list(gradients.factors(partial(self._run, objective), len(rows)))
+            return GradientBatch(rows, factors, objective.sizes)
+
+        for rows in examples.batches(self.model, 1 if self._irregular else self._batch_size):
+            yield from (batch for _, batch in halving(run, rows))
+
+
+def check_finite(values: Tensor, role: str, rows: np.ndarray | None = None) -> None:
+    """`values` has a row for each example, or for each of `rows`."""
+    broken = ~values.isfinite().reshape(len(values), -1).all(1)
+    if broken.any():
+        row = int(broken.nonzero()[0])
+        raise InputError(
+            f"The model gives NaN or infinity for {role} example "
+            f"{row if rows is None else rows[row]}."
+        )
+
+
+class WholeModelInfluence(Influence):
+    """A method that reads its training set as separate examples."""
+
+    _read: tuple[Any, Examples] | None = None
+
+    def _task(self) -> Task | None:
+        """`None` for a model of no known task, which runs on its batches as they are."""
+        return find_task(self.model) if self.task is None else task_of(self.model, self.task)
+
+    def _training(self) -> Examples:
+        """The training examples, read again whenever they have changed."""
+        task, data = self._task(), self.dataset
+        state = state_hash(data), task and task.identity()
+        if self._read is None or self._read[0] != state:
+            if isinstance(data, list):  # of examples, as Captum takes it; not one batch
+                data = Subset(data, range(len(data)))  # type: ignore[arg-type]
+            self._read = state, read_examples(data, unwrapped(self.model), task, "training")
+        return self._read[1]
+
+    def _examples(self, inputs: Any) -> Examples:
+        if inputs is None or inputs is self.dataset:
+            return self._training()
+        return read_examples(inputs, unwrapped(self.model), self._task(), "test")

@@ -1,0 +1,354 @@
+"""Scores from a ridge regression on the training examples' gradients, and TRAK."""
+
+import math
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from iaeval_captum.errors import InputError, check_count
+from iaeval_captum.influence.base import row_blocks
+from iaeval_captum.influence.batches import unwrapped
+from iaeval_captum.influence.last_layer.methods import divide
+from iaeval_captum.influence.whole_model.base import Backpropagation, WholeModelInfluence
+from iaeval_captum.influence.whole_model.examples import Examples
+from iaeval_captum.influence.whole_model.index import RANK, GradientIndex, Sketcher
+from iaeval_captum.influence.whole_model.objectives import PerExample, loss_of
+from iaeval_captum.influence.whole_model.sketch import Sketch, adam_scales
+from iaeval_captum.influence.whole_model.token_parts import token_parts
+from iaeval_captum.models.identity import fingerprint, identity
+from iaeval_captum.models.inference import device_of
+from iaeval_captum.models.tasks.base import Task, log_odds
+from iaeval_captum.outputs import digest
+from iaeval_captum.plugins import code_identity
+from iaeval_captum.runtime.cache import Cache, CacheLike, is_intact, key_of, sealing
+from iaeval_captum.runtime.workers import Resources
+
+#: The version of what an index holds. Raising it makes every stored index be built again.
+FORMAT = 1
+#: The examples whose gradients give AdamW's scales: at most so many, with about so many tokens.
+_SAMPLE, _SAMPLE_TOKENS = 256, 8192
+#: Without a sketch, a vector has a number for each weight.
+_MOST_UNSKETCHED = 2**23
+#: How far an example moves its own output, where no other example teaches the same.
+_OWN_EFFECT = 1.0
+
+
+def _softened(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
+    """Minus the loss of a model that is half as sure, as it was while it learnt."""
+    return -2 * loss(logits / 2, labels)
+
+
+def _negated(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
+    return -loss(logits, labels)
+
+
+def _halfway(loss: PerExample, centre: np.ndarray, logits: Tensor, labels: Tensor) -> Tensor:
+    """Minus the loss of a regression that has come half the way from the mean label."""
+    return -loss((logits + torch.as_tensor(centre).to(logits)) / 2, labels)
+
+
+def _plain_log_odds(logits: Tensor, labels: Tensor) -> Tensor:
+    return log_odds(logits, labels.reshape(-1).long())
+
+
+def _in_pieces(examples: Examples) -> Iterator[Examples]:
+    return (examples.take(slice(start, start + 1024)) for start in range(0, len(examples), 1024))
+
+
+def _stored(path: Path, compute: Any, device: torch.device) -> dict[str, Tensor]:
+    if not is_intact(path):
+        tensors = {name: value.cpu().contiguous() for name, value in compute().items()}
+        with sealing(path) as draft:
+            draft.write_bytes(safetensors.torch.save(tensors))
+        return {name: value.to(device) for name, value in tensors.items()}
+    return {name: own.to(device) for name, own in safetensors.torch.load(path.read_bytes()).items()}
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """One checkpoint's index and ridge solve. A score is `solved(test) · vector × weight`."""
+
+    index: GradientIndex
+    #: The main directions of the training vectors, and the share of each that the solve removes.
+    directions: Tensor
+    shrinkage: Tensor
+    #: What multiplies a training example's vector, from its length and its size at the logits.
+    weigh: Callable[[Tensor, Tensor], Tensor]
+    #: That weight for each example in the index.
+    weights: Tensor
+
+    def solved(self, vectors: Tensor) -> Tensor:
+        return vectors - (vectors @ self.directions * self.shrinkage) @ self.directions.T
+
+    def as_training(self, examples: Examples) -> Tensor:
+        found = self.index.sketcher(examples)
+        return found[:, :-1] * self.weigh(found[:, :-1].norm(dim=1), found[:, -1])[:, None]
+
+
+class KernelInfluence(WholeModelInfluence):
+    """About how far the explained number falls if a training example is removed.
+
+    Each example is the direction of its gradient over all trainable weights, scaled as AdamW would.
+    A ridge solve then shares out the credit among examples that teach the same. The first query
+    builds an index of the training set, which serves all later ones.
+
+    It takes `TracInCP`'s arguments, `task`, and those below by keyword. Several `checkpoints`, of
+    one run or of separately trained models, are an ensemble: their scores are averaged.
+
+    Args:
+        dimension: The length of an example's vector. `None` means no sketch, for small models.
+        ridge: What is added to the diagonal of the training examples' cosines.
+        seed: Chooses the sketch.
+        cache: A folder that keeps the index, or `True` for the usual one. By default, that of a
+            `FeatureStore`, or else a temporary folder that lasts as long as this object.
+        workers: Local processes that build the index. By default one for each GPU.
+        scheduler: A Dask scheduler's address, or a `distributed.Client`, to use instead.
+    """
+
+    #: Whether gradients are linearised, scaled and normalised.
+    _is_tuned = True
+
+    def __init__(
+        self,
+        *args: Any,
+        dimension: int | None = 8192,
+        ridge: float = 10.0,
+        seed: int = 0,
+        cache: CacheLike = None,
+        workers: int | None = None,
+        scheduler: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.dimension, self.ridge, self.seed = dimension, ridge, seed
+        self.cache = self.cache if cache is None else Cache.of(cache)
+        # On a CPU, this process's threads already use every core.
+        is_alone = workers is None and device_of(self.model).type != "cuda"
+        self._resources = Resources(None, 1 if is_alone else workers, scheduler)
+        self._fits: dict[int, tuple[Any, _Fit]] = {}
+        self._passes()
+
+    def _passes(self) -> Backpropagation:
+        check_count("seed", self.seed, least=0)
+        if not isinstance(self.ridge, Real) or not 0 < self.ridge < math.inf:
+            raise InputError(f"ridge must be above 0, not {self.ridge!r}.")
+        model = unwrapped(self.model)
+        passes = Backpropagation(model, self.layers, self.batch_size, self._is_tuned)
+        size = sum(height * width for height, width in passes.shapes.values())
+        if self.dimension is not None:
+            check_count("dimension", self.dimension)
+        elif size > _MOST_UNSKETCHED:
+            raise InputError(
+                f"dimension=None takes up to {_MOST_UNSKETCHED:,} weights, and the model has "
+                f"{size:,}. Give a dimension, or fewer layers."
+            )
+        return passes
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="iaeval-index-", ignore_cleanup_errors=True)
+
+    def _training_function(self, train: Examples) -> PerExample:
+        """What training on an example raises."""
+        task, loss = train.task, loss_of(train.task, self.loss_fn)
+        if task is None or self.loss_fn is not None or task.explains == "log-likelihood":
+            return partial(_negated, loss)
+        if task.explains == "output":
+            labels = np.array([item["labels"].reshape(-1) for item in train.items], np.float64)
+            return partial(_halfway, loss, labels.mean(0))
+        return partial(_softened if self._is_tuned else _negated, loss)
+
+    def _test_vectors(self, fit: _Fit, tests: Examples) -> Tensor:
+        """The gradient of the explained number or, for the caller's loss, of minus the loss."""
+        found = replace(fit.index.sketcher, function=self._test_function(tests))(tests)
+        return found[:, :-1] * self._test_sizes(found[:, -1:])
+
+    def _test_function(self, tests: Examples) -> PerExample:
+        if self.test_loss_fn is not None:
+            return partial(_negated, loss_of(tests.task, self.test_loss_fn))
+        return _plain_log_odds if tests.task is None else tests.task.outputs
+
+    def _test_sizes(self, sizes: Tensor) -> Tensor:
+        """A loss's gradient vanishes for a sure prediction, so it counts by its direction."""
+        return sizes if self.test_loss_fn is None else torch.ones_like(sizes)
+
+    def _fit(self, number: int, show_progress: bool) -> _Fit:
+        """For the weights that are now in the model. A stale fit is never used."""
+        (train, copies), model = self._training().distinct, unwrapped(self.model)
+        passes = self._passes()
+        settings = [
+            *(FORMAT, self._is_tuned, self.dimension, self.seed, list(passes.shapes), train.digest),
+            train.task and train.task.identity(),
+            self.loss_fn and code_identity(self.loss_fn),
+        ]
+        counts = np.bincount(copies)
+        state = digest(settings, fingerprint(model), key_of(counts.tobytes()).hex(), self.ridge)
+        if self._fits.get(number, ("",))[0] == state:
+            fit = self._fits[number][1]
+            fit.index.complete(self._resources, show_progress)
+            return fit
+        self._fits.pop(number, None)
+        known = self.cache.folder and identity(model)
+        folder = self.cache.path("gradients", settings, known) if known else None
+        folder = folder or Path(self._scratch.name) / digest(settings, fingerprint(model))
+        device, function = device_of(model), self._training_function(train)
+        passes.prepare(train, function)
+        sketch = self._sketch(folder, passes, train, function)
+        index = GradientIndex(folder, train, Sketcher(passes, sketch, function))
+        index.complete(self._resources, show_progress)
+        name = f"solve-{key_of(counts.tobytes()).hex()}.safetensors"
+        found = _stored(folder / name, partial(self._spectrum, index, counts, device), device)
+        shrinkage = found["values"] / (found["values"] + self.ridge)
+        lengths = found["lengths"]
+        weigh = partial(self._weights, train.task, float(lengths.mean()))
+        fit = _Fit(index, found["directions"], shrinkage, weigh, weigh(lengths, found["sizes"]))
+        self._fits[number] = state, fit
+        return fit
+
+    def _sketch(
+        self, folder: Path, passes: Backpropagation, train: Examples, function: PerExample
+    ) -> Sketch:
+        def scales() -> dict[str, Tensor]:
+            order = np.argsort(train.keys)[:_SAMPLE]  # hashes give a random order
+            count = np.searchsorted(np.cumsum(train.lengths[order]), _SAMPLE_TOKENS)
+            batches = passes.batches(train.take(order[: max(32, int(count))]), function)
+            return adam_scales((batch.factors for batch in batches), passes.shapes)
+
+        path, cpu = folder / "scales.safetensors", torch.device("cpu")
+        found = _stored(path, scales, cpu) if self._is_tuned else None
+        return Sketch(passes.shapes, found, passes.tied, self.dimension, self.seed)
+
+    def _rank(self, examples: int) -> int:
+        return examples if self.dimension is None else RANK
+
+    def _spectrum(
+        self, index: GradientIndex, counts: np.ndarray, device: torch.device
+    ) -> dict[str, Tensor]:
+        lengths, sizes = index.sizes(device)
+        copies = torch.from_numpy(counts).to(lengths)
+        squares = lengths.square() if self._is_tuned else lengths.square().mean()
+        root = index.covariance_root(divide(copies, squares), self._rank(len(counts)))
+        values, vectors = torch.linalg.eigh((root.T @ root).cpu().double())
+        directions = root @ divide(vectors, values.clamp(min=0).sqrt()).to(root)
+        values = values.to(root)
+        return {"directions": directions, "values": values, "lengths": lengths, "sizes": sizes}
+
+    def _weights(self, task: Task | None, usual: float, lengths: Tensor, sizes: Tensor) -> Tensor:
+        """Give each vector length 1, and put scores in the units of the explained number."""
+        is_residual = task is not None and task.explains == "output" and self.loss_fn is None
+        return divide(sizes if is_residual else _OWN_EFFECT, lengths * usual * self.ridge)
+
+    def _each_fit(self, show_progress: bool = False) -> Generator[_Fit, None, None]:
+        with closing(self._each_checkpoint()) as loaded:
+            for number, _ in enumerate(loaded):
+                yield self._fit(number, show_progress)
+
+    def _score_blocks(self, inputs: Any, show_progress: bool) -> Iterator[Tensor]:
+        tests, copies = self._examples(inputs), self._training().distinct[1]
+        with closing(self._each_fit(show_progress)) as fits:
+            queries = [(fit, fit.solved(self._test_vectors(fit, tests))) for fit in fits]
+        for block in row_blocks(len(tests), len(copies)):
+            total: Any = 0
+            for fit, solved in queries:
+                total += fit.index.products(solved[block]).mul_(fit.weights / len(queries))
+            yield total[:, copies]
+
+    def self_influence(
+        self,
+        inputs: Any = None,
+        show_progress: bool = False,
+        outer_loop_by_checkpoints: bool = False,
+    ) -> Tensor:
+        """Each example's score for itself; by default, for the training set."""
+        examples = self._examples(inputs)
+        total: Any = 0
+        with closing(self._each_fit(show_progress)) as fits:
+            for fit in fits:
+                products = (
+                    fit.solved(self._test_vectors(fit, own)) * fit.as_training(own)
+                    for own in _in_pieces(examples)
+                )
+                total += torch.cat([part.sum(1) for part in products])
+        return total / len(self.checkpoints)
+
+    def compute_intermediate_quantities(
+        self, inputs: Any, aggregate: bool = False, test: bool | None = None
+    ) -> Tensor:
+        """One vector an example, such that a score is a test vector times a training vector.
+
+        By default the training set, or a loader over it, gets training vectors, and other inputs
+        get test vectors. With `aggregate`, one row: the sum over `inputs`.
+        """
+        examples = self._examples(inputs)
+        if test is None:
+            given, own = (
+                data.dataset if isinstance(data, DataLoader) else data
+                for data in (inputs, self.dataset)
+            )
+            test = given is not own
+
+        def vectors(fit: _Fit, own: Examples) -> Tensor:
+            found = fit.solved(self._test_vectors(fit, own)) if test else fit.as_training(own)
+            return found.sum(0, keepdim=True) if aggregate else found
+
+        with closing(self._each_fit()) as fits:
+            parts = [torch.cat([vectors(fit, own) for own in _in_pieces(examples)]) for fit in fits]
+        joined = torch.cat(parts, dim=1) / len(parts) ** 0.5
+        return joined.sum(0, keepdim=True) if aggregate else joined
+
+    def token_scores(self, test_example: Any, train_index: int | Sequence[int]) -> Any:
+        """Each token's part of one score: `(in the training text, in the test text)`.
+
+        Each has a number for each of `input_ids` and, for an encoder-decoder, then for each of
+        `labels`. Each sums to the score. Several indices give a list of such pairs.
+        """
+        test, train = self._examples(test_example), self._training()
+        if len(test) != 1 or test.task is None:
+            raise InputError("token_scores takes one tokenised test example, for a known task.")
+        indices = np.atleast_1d(train_index).tolist()
+        for index in indices:
+            if not isinstance(index, int) or not 0 <= index < len(train):
+                raise InputError(f"train_index must be from 0 to {len(train) - 1}, not {index}.")
+        totals: list[Any] = [(0, 0)] * len(indices)
+        with closing(self._each_fit()) as fits:
+            for fit in fits:
+                sketcher = replace(fit.index.sketcher, function=self._test_function(test))
+                asked, size = token_parts(sketcher, test)
+                asked = fit.solved(asked * self._test_sizes(size)) / len(self.checkpoints)
+                for place, index in enumerate(indices):
+                    taught, size = token_parts(fit.index.sketcher, train.take([index]))
+                    taught *= fit.weigh(taught.sum(0).norm(), size)
+                    first, second = totals[place]
+                    totals[place] = first + taught @ asked.sum(0), second + asked @ taught.sum(0)
+        return totals[0] if isinstance(train_index, Integral) else totals
+
+
+class Trak(KernelInfluence):
+    """TRAK (Park et al. 2023): plain projected gradients, a full solve, and the weight `1 - p`.
+
+    It takes the arguments of `KernelInfluence`. Its scores have no units.
+    """
+
+    _is_tuned = False
+
+    def __init__(
+        self, *args: Any, dimension: int = 1024, ridge: float = 0.1, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, dimension=dimension, ridge=ridge, **kwargs)
+
+    def _rank(self, examples: int) -> int:
+        return examples
+
+    def _weights(self, task: Task | None, usual: float, lengths: Tensor, sizes: Tensor) -> Tensor:
+        return sizes / (usual**2 * self.ridge)
