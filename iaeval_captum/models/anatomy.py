@@ -183,10 +183,12 @@ def _is_packable(module: nn.Module) -> bool:
 
 
 def _is_plain_encoder(model: Any) -> bool:
+    modules = list(model.modules())
+    weights = (weight for module in modules for weight in module._parameters.values())
     return (
         not getattr(model.config, "is_decoder", False)
-        and len({(weight.device, weight.dtype) for weight in model.parameters()}) == 1
-        and all(map(_is_packable, model.modules()))
+        and len({(weight.device, weight.dtype) for weight in weights if weight is not None}) == 1
+        and all(map(_is_packable, modules))
     )
 
 

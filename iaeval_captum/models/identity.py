@@ -1,11 +1,12 @@
 """Hashes of models and training sets, so that a result is reused only while it still holds."""
 
 import ctypes
+import dis
+import functools
 import os
 import pickle
 import sys
 import weakref
-from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -18,7 +19,7 @@ from torch.nn import functional as F
 from torch.utils import data as torch_data
 
 _LIBRARIES = ("torch.nn.modules.", "transformers.", "peft.")
-_BOOKKEEPING = frozenset(vars(nn.Module())) - {"_forward_hooks", "_forward_pre_hooks"}
+_BOOKKEEPING = frozenset(vars(nn.Module()))
 # Settings that say where a model came from or how it was used, and change no output.
 _NO_EFFECT = frozenset(
     {"name_or_path", "base_model_name_or_path", "architectures", "auto_mapping", "revision"}
@@ -27,7 +28,6 @@ _NO_EFFECT = frozenset(
 )
 _PRIVATE_SETTINGS = frozenset(
     {"_active_adapter", "_disable_adapters", "_attn_implementation_internal"}
-    | {"_forward_hooks", "_forward_pre_hooks"}
 )
 _table_hashes: dict[int, str] = {}
 
@@ -62,11 +62,12 @@ def _exists(path: str) -> bool:
     return os.access(path.replace("\0", " ").encode(errors="replace"), os.F_OK)
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+@functools.cache
+def _globals_in(code: CodeType) -> list[str]:
+    """The global variables that a function reads."""
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = (part for part in code.co_consts if isinstance(part, CodeType))
+    return names + [name for part in inner for name in _globals_in(part)]
 
 
 def _bytes(values: Tensor) -> Tensor:
@@ -142,7 +143,7 @@ class _Hasher(pickle.Pickler):
             return value.__qualname__, value.__bases__, members
         if isinstance(value, FunctionType):
             code = value.__code__
-            read = [value.__globals__.get(name) for name in _names_in(code)]
+            read = [value.__globals__.get(name) for name in _globals_in(code)]
             read += [cell.cell_contents for cell in value.__closure__ or ()]
             self._look_for_paths([*read, *code.co_consts])
             return code, value.__defaults__, read
@@ -177,7 +178,7 @@ class _Hasher(pickle.Pickler):
 
 
 def _is_arrow(data: Any) -> bool:
-    return hasattr(type(data), "with_transform")
+    return hasattr(type(data), "with_transform") and not isinstance(data, dict)
 
 
 def _table_hash(table: Any) -> str | None:
@@ -219,19 +220,16 @@ def settings_hash(model: nn.Module) -> str:
     """A hash of all else that the modules hold: configuration, adapters in use, scaling, hooks."""
     hasher, modules = _Hasher(), list(model.modules())
     hasher.seen = {id(module): (number, module) for number, module in enumerate(modules)}
-    described = []
+    described: list[Any] = []
     for module in modules:
         kind = type(module)
         is_own = not kind.__module__.startswith(_LIBRARIES)
-        settings = dict(_settings(module, is_own))
-        for key in ("_forward_hooks", "_forward_pre_hooks"):
-            # A hook may record what it sees, so it counts by its number and not by its variables.
-            settings[key] = list(settings[key])
-        described.append({"class": kind.__qualname__, **settings})
+        hooks = *module._forward_pre_hooks.values(), *module._forward_hooks.values()
+        described += [kind if is_own else kind.__name__, *hooks, *_settings(module, is_own)]
     try:
         hasher.dump(described)
     except Exception:  # some attribute cannot be walked, such as a lock or an open file
-        for value in (value for settings in described for value in settings.values()):
+        for value in described:
             with suppress(Exception):
                 hasher.dump(value)
     return hasher.hash.hexdigest()
@@ -252,6 +250,20 @@ def identity(model: Any) -> str | None:
         return None
     trained = [weight.requires_grad for weight in model.parameters()]
     return xxhash.xxh3_128_hexdigest(f"{fingerprint(model)}{trained}".encode())
+
+
+def _by_column(rows: list[Any]) -> list[Any]:
+    """Examples with their small tensors stacked, which is far quicker to hash than one by one."""
+    is_dict = type(rows[0]) is dict
+    with suppress(TypeError, ValueError, RuntimeError, AttributeError):  # the examples differ
+        first = rows[0].values() if is_dict else rows[0]
+        stacks = [isinstance(value, Tensor) and value.numel() <= 4096 for value in first]
+        if any(stacks) and {*map(type, rows)} <= {tuple, list, dict}:
+            columns = zip(*(map(dict.values, rows) if is_dict else rows), strict=True)
+            pairs = zip(columns, stacks, strict=True)
+            keys = sorted({*map(tuple, rows)}) if is_dict else None
+            return [keys, *(torch.stack(column) if stack else column for column, stack in pairs)]
+    return rows
 
 
 def content_hash(data: Any) -> str:
@@ -282,7 +294,11 @@ def state_hash(data: Any) -> str:
     """
     hasher = _Hasher()
     try:
-        hasher.dump(data)
+        if type(data) is list:
+            for start in range(0, len(data), 1024):
+                hasher.dump(_by_column(data[start : start + 1024]))
+        else:
+            hasher.dump(data)
     except Exception:  # it holds something that cannot be walked, such as an open file
         return content_hash(data)
     return hasher.hash.hexdigest() + (content_hash(data) if hasher.names_files else "")

@@ -75,14 +75,16 @@ def check_tokens(model: Any, tokens: Tokens, name: Callable[[int], str]) -> None
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch off dropout and gradients, and restore each module's mode afterwards."""
     modes = [(module, module.training) for module in model.modules()]
-    model.eval()
+    if any(mode for _, mode in modes):
+        model.eval()
     try:
         # Leaving inference mode lets callers inside one still take gradients of a loss.
         with torch.inference_mode(False), torch.no_grad():
             yield
     finally:
         for module, mode in modes:
-            module.training = mode
+            if module.training != mode:
+                module.training = mode
 
 
 def run_packed(anatomy: Anatomy, tokens: Tokens) -> tuple[Tensor, Tensor]:

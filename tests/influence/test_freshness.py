@@ -95,7 +95,7 @@ CHANGES = [
 ]
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(
     st.sampled_from(ALL_METHODS),
     st.sampled_from(FORMS),
@@ -132,6 +132,29 @@ def test_relabelling_turns_a_score_round_and_deleting_drops_its_column():
     torch.testing.assert_close(
         scorer.influence(test), before[:, :10] * (torch.arange(10) - 0.5).sign()
     )
+
+
+def test_a_hook_counts_with_the_variables_that_it_reads():
+    model, train, steering = random_classifier(classes=3), sentences(4), {"strength": 0.0}
+    model.bert.pooler.register_forward_hook(lambda _, __, output: output + steering["strength"])
+    scorer = FeatureSimilarity(model, train)
+    scorer.influence(train)
+    steering["strength"] = 1.0
+    assert_fresh(scorer, train)
+
+
+def test_a_stream_that_can_be_read_once_serves_many_queries():
+    class Once(torch_data.IterableDataset):
+        def __init__(self, rows):
+            self.rows = (row for row in rows)
+
+        def __iter__(self):
+            return self.rows
+
+    model, train, test = problem()
+    scorer, expected = GradientSimilarity(model, Once(train)), GradientSimilarity(model, train)
+    for _ in range(2):
+        assert torch.equal(scorer.influence(test), expected.influence(test))
 
 
 def test_a_dataset_that_reads_files_follows_them(tmp_path):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.influence.batches import (
     Batch,
     TrainingSet,
-    is_transformers_class,
     join_labels,
     read_batches,
     unwrapped,
@@ -27,7 +27,13 @@ from iaeval_captum.influence.last_layer.layer import LastLayer, check_is_last, n
 from iaeval_captum.influence.last_layer.positions import Positions
 from iaeval_captum.influence.unpadding import read_tokens
 from iaeval_captum.models.anatomy import anatomy_of
-from iaeval_captum.models.identity import identity, settings_hash, state_hash, weights_hash
+from iaeval_captum.models.identity import (
+    identity,
+    is_unmodified,
+    settings_hash,
+    state_hash,
+    weights_hash,
+)
 from iaeval_captum.models.inference import (
     Allocate,
     check_tokens,
@@ -45,6 +51,17 @@ from iaeval_captum.runtime.cache import CacheLike, is_intact, sealing
 from iaeval_captum.runtime.progress import Advance, progress
 
 _BLOCK = 2**20
+
+
+@dataclass
+class _Known:
+    """What is known of the model while its weights and settings have these hashes."""
+
+    hashes: tuple[str, str]
+    task: Task | None
+    is_unmodified: bool
+    #: The training set's features and, under `True`, a tagger's gradients.
+    views: dict[bool, Activations] = field(default_factory=dict)
 
 
 class FeatureStore(TrainingSet):
@@ -91,17 +108,19 @@ class FeatureStore(TrainingSet):
         return task if task and task.data in ("labels", "number") else None
 
     @contextmanager
-    def refreshed(self, checkpoint: Any) -> Iterator["_Known"]:
+    def refreshed(self, checkpoint: Any) -> Iterator[_Known]:
         """Forget what no longer holds for the loaded `checkpoint`, once for the whole block."""
         if self._current is not None:
             yield self._current
             return
-        if (data_hash := state_hash(self.dataset)) != self._data_hash:
-            self._known, self._data_hash = {}, data_hash
+        if self._data_hash and state_hash(self.dataset) != self._data_hash:
+            self._known, self._data_hash = {}, ""
         slot = checkpoint if isinstance(checkpoint, str) else id(checkpoint)
         hashes = weights_hash(self.model), settings_hash(self.model)
         if slot not in self._known or self._known[slot].hashes != hashes:
-            self._known[slot] = _Known(hashes, self.find_task())
+            self._known[slot] = _Known(
+                hashes, self.find_task(), all(map(is_unmodified, self.model.modules()))
+            )
         self._current = known = self._known[slot]
         count = len(known.views)
         try:
@@ -111,7 +130,7 @@ class FeatureStore(TrainingSet):
             # What a dataset or a model notes down while it is being read is no change to it.
             if len(known.views) > count:
                 self._data_hash = state_hash(self.dataset)
-            if not is_transformers_class(self.model):
+            if not known.is_unmodified:
                 known.hashes = hashes[0], settings_hash(self.model)
 
     def training(
@@ -218,15 +237,6 @@ class FeatureStore(TrainingSet):
         return Activations(
             features, logits, join_labels(labels), bias, tail, last.flat, noise=noise
         )
-
-
-class _Known:
-    """What is known of the model while its weights and settings have these hashes."""
-
-    def __init__(self, hashes: tuple[str, str], task: Task | None) -> None:
-        self.hashes, self.task = hashes, task
-        #: The training set's features and, under `True`, a tagger's gradients.
-        self.views: dict[bool, Activations] = {}
 
 
 def _own_task(model: Any, task: Task | None, labels: Tensor | None) -> Task | None:
