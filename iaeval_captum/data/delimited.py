@@ -73,7 +73,11 @@ def title_note(rows: list[RawRow], start: int, source: str, unit: str) -> str:
 
 def lines_of(text: str) -> Iterator[str]:
     """Lines with their ends, one at a time, so that no second copy of the text is held."""
-    return (match[0] for match in re.finditer(r".*\n|.+", text))
+    start = 0
+    while start < len(text):
+        stop = text.find("\n", start) + 1 or len(text)
+        yield text[start:stop]
+        start = stop
 
 
 def split_rows(text: str, delimiter: str, source: str, prose: bool = False) -> list[RawRow]:
@@ -85,11 +89,13 @@ def split_rows(text: str, delimiter: str, source: str, prose: bool = False) -> l
     if delimiter != "\t":
         return _quoted_rows(text, delimiter, source, prose)
     literal = [
-        RawRow(number, line.removesuffix("\n").split("\t"))
-        for number, line in enumerate(lines_of(text), 1)
-        if not line.isspace()
+        RawRow(number, line.split("\t"))
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip()
     ]
-    if '"' not in text or not re.search(r'(?m)(^|\t) *"', text):
+    if '"' not in text or not any(
+        cell.lstrip()[:1] == '"' for row in literal for cell in row.cells
+    ):
         return literal
     try:
         quoted = _quoted_rows(text, delimiter, source, prose)

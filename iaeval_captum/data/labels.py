@@ -120,10 +120,12 @@ def multi_label_row(table: Table, column: int, classes: Sequence[str] = ()) -> i
     A comma alone does not: `Arts, Crafts` is one class unless `Arts` also stands elsewhere.
     """
     values = table.columns[column]
-    if any(isinstance(value, list | tuple) for value in values):
+    types = set(map(type, values))
+    if not types.isdisjoint([list, tuple]):
         return next(row for row, value in enumerate(values) if isinstance(value, list | tuple))
     known = set(map(label_key, map(str, classes)))
-    cells = {value: label_key(value[:200]) for value in dict.fromkeys(map(as_cell, values))}
+    distinct = dict.fromkeys(values) if types <= {str, int} else values
+    cells = {cell: label_key(cell[:200]) for cell in dict.fromkeys(map(as_cell, distinct))}
     keys = set(cells.values())
     parts = {key: set(map(label_key, SEPARATOR.split(key))) - {""} for key in keys}
     uses = Counter(part for found in parts.values() for part in found)

@@ -7,11 +7,12 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from iaeval_captum.data.cells import listed
-from iaeval_captum.data.delimited import RawRow, header_among, lines_of, read_delimited, table_of
+from iaeval_captum.data.delimited import RawRow, header_among, read_delimited, table_of
 from iaeval_captum.data.names import MESSAGES, TOKENS, USUAL, name_key
 from iaeval_captum.data.records import GENERATED, ReadOptions
 from iaeval_captum.data.table import Table, TextFile, numbered
@@ -35,7 +36,7 @@ def open_source(source: Any, options: ReadOptions) -> Table | TextFile:
         return _from_dataset(source, name)
     if _is_instance(source, "pandas", "DataFrame"):
         cells = source.astype(object).where(source.notna(), None)
-        columns = [list(map(_plain, values)) for _, values in cells.items()]
+        columns = [_plain(list(values)) for _, values in cells.items()]
         return Table(name, list(map(str, source.columns)), columns, range(len(source)), "index")
     if isinstance(source, tuple) and not all(isinstance(part, str | Mapping) for part in source):
         return _from_texts_and_labels(source, options)
@@ -67,8 +68,11 @@ def _is_instance(value: object, library: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value
+def _plain(values: list[Any]) -> list[Any]:
+    """With Python's own numbers and lists in place of NumPy's and torch's."""
+    if not any(hasattr(kind, "tolist") for kind in set(map(type, values))):
+        return values
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
 
 
 def _open_file(path: str | os.PathLike[str], options: ReadOptions) -> Table | TextFile:
@@ -95,11 +99,11 @@ def _from_texts_and_labels(lists: tuple[Any, ...], options: ReadOptions) -> Tabl
     if len(lists) != 2 or not all(isinstance(part, Iterable) for part in lists):
         raise InputError(f"{source} must be a tuple of two lists: (texts, labels).")
     texts = as_list(lists[0], f"The texts of {source}")
-    labels = list(map(_plain, as_list(lists[1], f"The labels of {source}")))
+    labels = _plain(as_list(lists[1], f"The labels of {source}"))
     if len(texts) != len(labels):
         raise InputError(f"{source} has {len(texts):,} texts but {len(labels):,} labels.")
     if options.kind == "tags":
-        names, columns = ["tokens"], [list(map(_plain, texts))]
+        names, columns = ["tokens"], [_plain(texts)]
     else:
         # pandas reads an empty text as NaN.
         filled = ["" if text is None or isinstance(text, float) else text for text in texts]
@@ -119,10 +123,10 @@ def _from_items(
     blank = Table(source, [], [], numbers, unit)
     if isinstance(items[0], Mapping):
         for row, item in enumerate(items):
-            if not isinstance(item, Mapping):
+            if not isinstance(item, dict) and not isinstance(item, Mapping):
                 raise InputError(f"{blank.where(row)}: expected an object, {{...}}.")
-        keys = list(dict.fromkeys(key for item in items for key in item))
-        columns = [[_plain(item.get(key)) for item in items] for key in keys]
+        keys = list(dict.fromkeys(chain.from_iterable(items)))
+        columns = [_plain([item.get(key) for item in items]) for key in keys]
         return replace(blank, names=list(map(str, keys)), columns=columns)
     if options.kind == "tags":
         return replace(blank, names=["tokens"], columns=[items], roles=([0], []))
@@ -148,8 +152,8 @@ def _read_json(file: TextFile, options: ReadOptions) -> Table:
     source, suffix, text = file
     first_line = r"\s*\{.*\}" if suffix in _JSON_LINES else r"\s*\{.*\}\s*\n\s*\{"
     if re.match(first_line, text):
-        lines = enumerate(lines_of(text), 1)
-        found = {n: _parse(line.rstrip(), source, n) for n, line in lines if not line.isspace()}
+        lines = enumerate(text.split("\n"), 1)
+        found = {n: _parse(line, source, n) for n, line in lines if line.strip()}
         return _from_items(list(found.values()), source, list(found), "line", options)
     document = _parse(text, source, 1, object_pairs_hook=_without_repeated_keys)
     items = _objects_in(document, source, options) if isinstance(document, dict) else document

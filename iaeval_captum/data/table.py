@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from iaeval_captum.errors import InputError
@@ -42,11 +43,19 @@ class Table:
 
     def cells(self, column: int) -> list[str]:
         """A column as stripped strings, in which a missing value is empty."""
-        return [text.strip() for text in self.strings(column)]
+        return list(map(str.strip, self.strings(column)))
 
     def strings(self, column: int) -> list[str]:
         """A column as strings with their spaces, in which a missing value is empty."""
-        return [self.string(value, row, column) for row, value in enumerate(self.columns[column])]
+        values = self.columns[column]
+        types = set(map(type, values))
+        if types == {int}:
+            return list(map(str, values))
+        if types == {str} and max(map(len, values)) <= LONGEST_CELL:
+            others = filterfalse(str.isascii, values)
+            if not any(map(_SURROGATE.search, others)):
+                return list(values)
+        return [self.string(value, row, column) for row, value in enumerate(values)]
 
     def string(self, value: object, row: int, column: int) -> str:
         """A value from this row and column, checked to be one text that a tokenizer can take."""
