@@ -3,7 +3,7 @@
 import typer
 
 from iaeval_captum import __version__
-from iaeval_captum.cli import audit, cache, compare, explain, gec, hub, inspect, plugins, run
+from iaeval_captum.cli import apps, audit, cache, compare, explain, gec, hub, inspect, plugins, run
 from iaeval_captum.cli.common import reporting_errors
 from iaeval_captum.errors import in_command
 
@@ -18,6 +18,7 @@ for command in (
     inspect.inspect,
     plugins.plugins,
     cache.cache,
+    apps.app,
 ):
     app.command(cls=gec.GecCommand if command is gec.gec else None)(reporting_errors(command))
 app.add_typer(hub.app, name="hub")

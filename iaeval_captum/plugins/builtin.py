@@ -31,6 +31,9 @@ def register_influence_methods(register: Register) -> None:
     register("tracin", "iaeval_captum.influence:TracIn")
     register("tracin-last", "iaeval_captum.influence:LastLayerTracIn")
     register("trak", "iaeval_captum.influence:Trak")
+    register("ekfac", "iaeval_captum.influence.whole_model.ekfac:EkFac")
+    register("bm25", "iaeval_captum.influence.baselines:Bm25")
+    register("embedding", "iaeval_captum.influence.baselines:EmbeddingSimilarity")
 
 
 @hookimpl

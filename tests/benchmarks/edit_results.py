@@ -4,10 +4,6 @@ It takes every second sentence of JFLEG and every fourth of CoNLL-2014, which SE
 corrected. `--all` takes them all. Scores are cached, so a second run is quick.
 """
 
-import argparse
-from pathlib import Path
-
-from iaeval_captum import run_gec
 from iaeval_captum.gec.corpus import read_corpus
 
 NOT_SYSTEMS = ("INPUT", "REF-F", "REF-M")

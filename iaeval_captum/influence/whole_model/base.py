@@ -32,13 +32,23 @@ class GradientBatch:
 
 
 class Backpropagation:
-    """Runs examples through a model and back. The model must be in evaluation mode."""
+    """Runs examples through a model and back. The model must be in evaluation mode.
+
+    With `is_precise`, the gradient at the logits is taken in float64.
+    """
 
     def __init__(
-        self, model: nn.Module, layers: Any, batch_size: int | None, is_linearised: bool = False
+        self,
+        model: nn.Module,
+        layers: Any,
+        batch_size: int | None,
+        *,
+        is_linearised: bool = False,
+        is_precise: bool = False,
     ) -> None:
         self.model, self._layers = model, layers
         self._batch_size, self._is_linearised = batch_size, is_linearised
+        self._is_precise = is_precise
         self.shapes = self._gradients().shapes
         self.tied = self._gradients().tied()
         self._irregular: list[str] | None = None
@@ -60,7 +70,9 @@ class Backpropagation:
             probe, gradients = shortest.take(np.resize(rows, max(2, len(rows)))), self._gradients()
             if probe.runs_alone(self.model):
                 probe = probe.take([0])
-            gradients.check(partial(self._run, Objective(function, probe)), len(probe))
+            gradients.check(
+                partial(self._run, Objective(function, probe, self._is_precise)), len(probe)
+            )
             self._irregular = gradients.irregular
 
     def batches(self, examples: Examples, function: PerExample) -> Iterator[GradientBatch]:
@@ -70,7 +82,7 @@ class Backpropagation:
         gradients.irregular = self._irregular or []
 
         def run(rows: np.ndarray) -> GradientBatch:
-            objective = Objective(function, examples.take(rows))
+            objective = Objective(function, examples.take(rows), self._is_precise)
             factors = list(gradients.factors(partial(self._run, objective), len(rows)))
             return GradientBatch(rows, factors, objective.sizes)
 
@@ -112,3 +124,9 @@ class WholeModelInfluence(Influence):
         if inputs is None or inputs is self.dataset:
             return self._training()
         return read_examples(inputs, unwrapped(self.model), self._task(), "test")
+
+    def self_influence(self, *args: Any, **kwargs: Any) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} has no self influence.")
+
+    def compute_intermediate_quantities(self, inputs: Any, aggregate: bool = False) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} has no vector for an example.")

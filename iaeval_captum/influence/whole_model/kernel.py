@@ -23,12 +23,13 @@ from iaeval_captum.influence.last_layer.methods import divide
 from iaeval_captum.influence.whole_model.base import Backpropagation, WholeModelInfluence
 from iaeval_captum.influence.whole_model.examples import Examples
 from iaeval_captum.influence.whole_model.index import RANK, GradientIndex, Sketcher
-from iaeval_captum.influence.whole_model.objectives import PerExample, loss_of
+from iaeval_captum.influence.whole_model.objectives import PerExample, cross_entropy, loss_of
 from iaeval_captum.influence.whole_model.sketch import Sketch, adam_scales
 from iaeval_captum.influence.whole_model.token_parts import token_parts
 from iaeval_captum.models.identity import fingerprint, identity
 from iaeval_captum.models.inference import device_of
 from iaeval_captum.models.tasks.base import Task, log_odds
+from iaeval_captum.models.tokens import to_device
 from iaeval_captum.outputs import digest
 from iaeval_captum.plugins import code_identity
 from iaeval_captum.runtime.cache import Cache, CacheLike, is_intact, key_of, sealing
@@ -46,7 +47,9 @@ _OWN_EFFECT = 1.0
 
 def _softened(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
     """Minus the loss of a model that is half as sure, as it was while it learnt."""
-    return -2 * loss(logits / 2, labels)
+    if loss is cross_entropy and labels.ndim == 1 < logits.shape[-1]:
+        return log_odds(logits / 2, labels.long())  # the same direction, and it never underflows
+    return -loss(logits / 2, labels)
 
 
 def _negated(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
@@ -55,7 +58,7 @@ def _negated(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
 
 def _halfway(loss: PerExample, centre: np.ndarray, logits: Tensor, labels: Tensor) -> Tensor:
     """Minus the loss of a regression that has come half the way from the mean label."""
-    return -loss((logits + torch.as_tensor(centre).to(logits)) / 2, labels)
+    return -loss((logits + to_device(centre, logits.device)) / 2, labels)
 
 
 def _plain_log_odds(logits: Tensor, labels: Tensor) -> Tensor:
@@ -144,7 +147,8 @@ class KernelInfluence(WholeModelInfluence):
         if not isinstance(self.ridge, Real) or not 0 < self.ridge < math.inf:
             raise InputError(f"ridge must be above 0, not {self.ridge!r}.")
         model = unwrapped(self.model)
-        passes = Backpropagation(model, self.layers, self.batch_size, self._is_tuned)
+        options = {"is_linearised": self._is_tuned, "is_precise": self.test_loss_fn is not None}
+        passes = Backpropagation(model, self.layers, self.batch_size, **options)
         size = sum(height * width for height, width in passes.shapes.values())
         if self.dimension is not None:
             check_count("dimension", self.dimension)
@@ -162,11 +166,11 @@ class KernelInfluence(WholeModelInfluence):
     def _training_function(self, train: Examples) -> PerExample:
         """What training on an example raises."""
         task, loss = train.task, loss_of(train.task, self.loss_fn)
-        if task is None or self.loss_fn is not None or task.explains == "log-likelihood":
+        if self.loss_fn is not None or (task and task.explains == "log-likelihood"):
             return partial(_negated, loss)
-        if task.explains == "output":
+        if task and task.explains == "output":
             labels = np.array([item["labels"].reshape(-1) for item in train.items], np.float64)
-            return partial(_halfway, loss, labels.mean(0))
+            return partial(_halfway, loss, labels.mean(0).astype(np.float32))
         return partial(_softened if self._is_tuned else _negated, loss)
 
     def _test_vectors(self, fit: _Fit, tests: Examples) -> Tensor:

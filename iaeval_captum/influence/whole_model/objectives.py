@@ -20,7 +20,7 @@ from iaeval_captum.models.tasks.base import log_odds
 PerExample = Callable[[Tensor, Tensor], Tensor]
 
 
-def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     if logits.ndim < 2 or logits.shape[1] < 2:
         raise InputError(
             "Cross-entropy needs two logits or more. For one logit, pass loss_fn, such as "
@@ -37,7 +37,7 @@ def loss_of(task: Task | None, loss_fn: LossFunction | None) -> PerExample:
     """The caller's loss, whatever its reduction, or else the model's own."""
     is_plain = task is None or type(task).losses is Task.losses
     if is_plain and is_cross_entropy(loss_fn):
-        return _cross_entropy
+        return cross_entropy
     if loss_fn is None and task is not None:
         return task.losses
 
@@ -55,21 +55,22 @@ class Objective:
     """`function` of a batch of `examples`, which keeps each gradient's size apart.
 
     Backpropagation starts from a gradient of length 1 at the logits, so that nothing underflows
-    for a confident prediction. After a call, `sizes` holds the true lengths in float64.
+    for a confident prediction. After a call, `sizes` holds the true lengths.
     """
 
     function: PerExample
     examples: Examples
+    is_precise: bool
     sizes: Tensor = field(init=False)
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
-        task = self.examples.task
+        task, convert = self.examples.task, float64 if self.is_precise else widen
         if task is not None and task.explains == "log-likelihood":  # too many logits for float64
-            self.sizes = float64(torch.ones(len(logits), device=logits.device))
+            self.sizes = convert(torch.ones(len(logits), device=logits.device))
             return self.function(widen(logits), labels)
-        precise = float64(logits.detach())
+        precise = convert(logits.detach())
         labels = labels.to(precise.device)
-        labels = labels.double() if labels.is_floating_point() else labels
+        labels = labels.to(precise.dtype) if labels.is_floating_point() else labels
         slopes = value_and_gradient(lambda at: self.function(at, labels).sum(), precise)[1]
         slopes = slopes.reshape(len(logits), -1)
         largest = slopes.abs().amax(1, keepdim=True)

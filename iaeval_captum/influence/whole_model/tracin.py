@@ -157,7 +157,7 @@ class TracIn(WholeModelInfluence):
         self._backpropagation()  # refuses unknown layers
 
     def _backpropagation(self) -> Backpropagation:
-        return Backpropagation(unwrapped(self.model), self.layers, self.batch_size)
+        return Backpropagation(unwrapped(self.model), self.layers, self.batch_size, is_precise=True)
 
     def _test_loss(self, tests: Examples) -> PerExample:
         loss, task = loss_of(tests.task, self.test_loss_fn), tests.task

@@ -69,7 +69,8 @@ class MultiLabel(_Sequence):
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         labels = labels.reshape(logits.shape).to(logits.dtype)
-        losses = F.binary_cross_entropy_with_logits(logits, labels.clamp(min=0), reduction="none")
+        # In this form, a confident prediction's gradient does not round to zero.
+        losses = -labels * F.logsigmoid(logits) - (1 - labels) * F.logsigmoid(-logits)
         return (losses * (labels != IGNORED)).mean(1)
 
     def outputs(self, logits: Tensor, labels: Tensor) -> Tensor:
