@@ -48,7 +48,7 @@ class Influence(TracInCPBase):
             number counts as 1.
         layers: The names of the layers whose gradients count.
         loss_fn: `(outputs, labels) -> loss`, with any reduction. By default, the model's own.
-        batch_size: The most examples in a forward pass.
+        batch_size: The most examples in a forward pass. A batch that a GPU cannot hold is halved.
         test_loss_fn: The loss of test examples, if it is not `loss_fn`.
         sample_wise_grads_per_batch: Has no effect.
         task: The model's `Task`. By default it follows from the model's class.

@@ -53,6 +53,12 @@ class Adapter:
         )
 
     @property
+    def problem_type(self) -> str | None:
+        """The kind of loss, which only an adapter trained by `Retrainer` records."""
+        task = (self.config.auto_mapping or {}).get("iaeval_training", {}).get("task")
+        return {"multi-label": "multi_label_classification", "regression": "regression"}.get(task)
+
+    @property
     def outputs(self) -> int | None:
         """The number of labels of the saved head, if there is one."""
         return next((len(w) for key, w in self.weights.items() if _LAST_LAYER.search(key)), None)

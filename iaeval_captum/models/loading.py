@@ -136,6 +136,7 @@ def _load_adapted(
         config = AutoConfig.from_pretrained(described, trust_remote_code=False, revision=revision)
     if adapter.outputs not in (None, config.num_labels):
         config.num_labels, config.problem_type = adapter.outputs, None
+    config.problem_type = adapter.problem_type or config.problem_type
     for key in [key for key in options if key != "dtype" and hasattr(config, key)]:
         setattr(config, key, options.pop(key))
     if described != base:  # added tokens are put back with the adapter

@@ -7,7 +7,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from small_models import random_classifier, word_tokenizer
 
-from iaeval_captum import InputError
+from iaeval_captum import InputError, Retrainer
 from iaeval_captum.influence.checkpoints import find_checkpoints, load_checkpoint
 from iaeval_captum.models.identity import fingerprint, identity
 from iaeval_captum.models.loading import load_model, load_tokenizer, load_trained, seeded
@@ -82,6 +82,14 @@ def test_an_adapter_that_lacks_weights_is_refused(tmp_path, lost):
     save_file({key: w.clone() for key, w in load_file(file).items() if lost not in key}, file)
     with pytest.raises(InputError, match=f"has no .*{lost}"):
         load_model(tmp_path / "lora")
+
+
+def test_a_retrained_adapter_keeps_its_kind_of_loss(tmp_path):
+    adapted(tmp_path)
+    records = [{"text": "good film", "label": [1, 0, 1]}, {"text": "dull", "label": [0, 1, 1]}]
+    retrainer = Retrainer(tmp_path / "base", records, epochs=1, lora=LoraConfig(r=2))
+    retrainer.fit().save_pretrained(tmp_path / "lora")
+    assert load_model(tmp_path / "lora").config.problem_type == "multi_label_classification"
 
 
 def test_adapter_folders_are_checkpoints(tmp_path):

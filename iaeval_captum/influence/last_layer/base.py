@@ -229,8 +229,9 @@ class LastLayerInfluence(Influence):
     ) -> Tensor:
         """One vector an example, such that influence is the dot product of two vectors.
 
-        `test` gives the vectors of test examples, for when the two sides differ. With
-        `aggregate`, one row: the sum over `inputs`.
+        They are scaled by the square root of the learning rate. `test` gives the vectors of test
+        examples, which differ with a `test_loss_fn` or `relatif`. With `aggregate`, one row: the
+        sum over `inputs`.
         """
 
         def vectors(examples: Activations, checkpoint: Any, rate: float) -> Tensor:

@@ -51,7 +51,11 @@ class FeatureSimilarity(LastLayerInfluence):
 
 
 class GradientSimilarity(LastLayerInfluence):
-    """GS: the cosine between the loss gradients of the last layer's weight and bias."""
+    """GS: the cosine between the loss gradients of the last layer's weight and bias.
+
+    For a confident model `p - 1` rounds to zero. That entry of the gradient is rebuilt from the
+    other classes in float64, so the direction is right at any logit gap.
+    """
 
     _per_token: tuple[str, ...] = ("tags",)
 
@@ -83,13 +87,14 @@ class LastLayerTracIn(LastLayerInfluence):
         return _errors(examples, self.test_loss_fn, "test")
 
 
-TracIn = LastLayerTracIn
-
-
 class RepresenterPointSelection(LastLayerInfluence):
     """RPS: each training example's share of the refitted logit of the test label.
 
-    It takes the arguments of the other methods, and two more by keyword.
+    It takes the arguments of the other methods, and two more by keyword. It needs a smooth loss,
+    raises an error if the refit does not converge, and ignores `test_loss_fn`. The refit takes
+    the plain mean of the examples' losses, so class weights that average far from 1 change the
+    strength of `l2`. With one logit and a binary loss, it explains the logit for the positive
+    label and its negative for the other; with a regression loss, the output.
 
     Args:
         l2: λ, the weight of the penalty `λ‖W‖²` in the refit.
