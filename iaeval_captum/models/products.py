@@ -25,12 +25,28 @@ def _is_round(rows: int) -> bool:
 
 
 def round_rows(rows: int, groups: int = 1) -> int:
-    """The least count from `rows` that `linear` is quick for, when it gets `groups` times that."""
-    return next(n for n in count(-(-int(rows) // 8) * 8, 8) if _is_round(n * groups))
+    """The least count from `rows` that `linear` is quick for, also `groups` times over."""
+    return next(
+        n for n in count(-(-int(rows) // 8) * 8, 8) if _is_round(n) and _is_round(n * groups)
+    )
+
+
+def is_quick(values: Tensor) -> bool:
+    """Whether `linear` may take tensors like these to oneDNN."""
+    return (
+        _HAS_ONEDNN
+        and values.is_cpu
+        and values.dtype == torch.float32
+        and torch.backends.mkldnn.enabled
+        and not torch.is_autocast_enabled("cpu")
+    )
 
 
 def _product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(values, weight, bias, "none", [], "")
+    if weight.ndim == 2:
+        return torch.ops.mkldnn._linear_pointwise.default(values, weight, bias, "none", [], "")
+    biases = [None] * len(weight) if bias is None else bias[:, 0]
+    return torch.stack(list(map(_product, values, weight, biases)))
 
 
 class _Linear(torch.autograd.Function):
@@ -45,27 +61,24 @@ class _Linear(torch.autograd.Function):
         gradient = gradient.contiguous()
         for_weight = None
         if needed[1] and weight.is_contiguous():
-            for_weight = _product(gradient.T, values.T)
+            for_weight = _product(gradient.mT, values.mT)
         elif needed[1]:  # laid out like the weight, so that autograd need not copy it
-            for_weight = _product(values.T, gradient.T).T
-        for_values = _product(gradient, weight.T) if needed[0] else None
-        return for_values, for_weight, gradient.sum(0) if needed[2] else None
+            for_weight = _product(values.mT, gradient.mT).mT
+        for_values = _product(gradient, weight.mT) if needed[0] else None
+        return for_values, for_weight, gradient.sum(-2, weight.ndim > 2) if needed[2] else None
 
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, for (rows, inputs) `values` and a `weight` that is contiguous or a transpose."""
-    rows = len(values)
-    if (
-        _HAS_ONEDNN
-        and values.is_cpu
-        and values.dtype == weight.dtype == torch.float32
-        and rows * weight.numel() >= _LEAST_WORK
-        and _is_round(rows)
-        and torch.backends.mkldnn.enabled
-        and not torch.is_autocast_enabled("cpu")
-    ):
+    """`F.linear`, for (rows, inputs) `values` and a `weight` that is contiguous or a transpose.
+
+    For several models at once, each argument has three axes, the models' first.
+    """
+    rows, work = values.shape[-2], values.shape[-2] * weight.shape[-2] * weight.shape[-1]
+    if work >= _LEAST_WORK and _is_round(rows) and is_quick(values) and is_quick(weight):
         return _Linear.apply(values.contiguous(), weight, bias)
-    return F.linear(values, weight, bias)
+    if weight.ndim == 2:
+        return F.linear(values, weight, bias)
+    return values.bmm(weight.mT) if bias is None else bias.baddbmm(values, weight.mT)
 
 
 class _Regroup(torch.autograd.Function):

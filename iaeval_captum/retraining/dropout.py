@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from iaeval_captum.models.packed import Rectangle
 from iaeval_captum.models.transfers import send_now
 
-# Primes, so that no two rows, heads or examples read the sequence in step.
+# Primes, so that no two examples, heads or queries read the sequence in step.
 _PERIOD = 1_048_573
-_ATTENTION_STRIDES = (100_003, 10_007, 521, 1)
+_EXAMPLE_STRIDE, _HEAD_STRIDE, _QUERY_STRIDE = 100_003, 10_007, 521
 
 
 @lru_cache(maxsize=8)
@@ -33,25 +34,43 @@ class Dropout:
 
     def start(self, examples: int, examples_before: int, tokens_before: int) -> None:
         """Begin a batch, or a later part of one, which gets the rest of the same masks."""
-        self._examples, self._before, self._calls = examples, (examples_before, tokens_before), 0
+        self._examples, self._calls = examples, 0
+        self._examples_before, self._tokens_before = examples_before, tokens_before
+        self._starts: dict[Rectangle, Tensor] = {}
         if not examples_before:
             self._offsets: list[int] = []
 
-    def __call__(self, values: Tensor, rate: float) -> Tensor:
-        """`values` is (tokens or examples, width), or attention's (examples, heads, rows, keys)."""
-        if not rate:
-            return values
-        shape = len(values) // self._models, *values.shape[1:]
-        strides = (shape[1], 1) if len(shape) == 2 else _ATTENTION_STRIDES
-        span = sum(size * stride for size, stride in zip(shape, strides, strict=True))
-        periods = 2 ** (span // _PERIOD + 1).bit_length()
-        sequence = _sequence(self._seed, rate, periods, values.device)
+    def _window(self, like: Tensor, rate: float, size: int, skipped: int) -> Tensor:
+        """The next call's part of the sequence."""
         if self._calls == len(self._offsets):
             self._offsets.append(int(self._rng.integers(_PERIOD)))
-        before = self._before[0 if shape[0] == self._examples else 1]
-        offset = (self._offsets[self._calls] + before * strides[0]) % _PERIOD
+        offset = (self._offsets[self._calls] + skipped) % _PERIOD
         self._calls += 1
-        mask = sequence.as_strided(shape, strides, offset)
+        periods = 2 ** (size // _PERIOD + 1).bit_length()
+        return _sequence(self._seed, rate, periods, like.device)[offset : offset + size]
+
+    def __call__(self, values: Tensor, rate: float, queries: Rectangle | None = None) -> Tensor:
+        """`values` is (tokens or examples, width), or the attention weights of `queries`."""
+        if not rate:
+            return values
+        if queries is not None:
+            return values * self._attention_mask(values, rate, queries)
+        rows, width = len(values) // self._models, values.shape[1]
+        before = self._examples_before if rows == self._examples else self._tokens_before
+        mask = self._window(values, rate, rows * width, before * width).view(rows, width)
         if self._models == 1:
             return values * mask
-        return (values.view(self._models, *shape) * mask).view(values.shape)
+        return (values.view(self._models, rows, width) * mask).view(values.shape)
+
+    def _attention_mask(self, weights: Tensor, rate: float, queries: Rectangle) -> Tensor:
+        """Each query of each head reads a run of the sequence, with one number for each key."""
+        heads, keys = weights.shape[1], weights.shape[3]
+        if queries not in self._starts:
+            _, example, position, first_key = queries.owners[:, :, None]
+            starts = example * _EXAMPLE_STRIDE + position * _QUERY_STRIDE - first_key
+            by_head = torch.arange(heads, device=weights.device)[:, None] * _HEAD_STRIDE
+            self._starts[queries] = ((starts + by_head) % _PERIOD).flatten()
+        window = self._window(
+            weights, rate, _PERIOD + keys, self._examples_before * _EXAMPLE_STRIDE
+        )
+        return window.unfold(0, keys, 1)[self._starts[queries]].view(weights.shape)

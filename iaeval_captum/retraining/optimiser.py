@@ -5,7 +5,6 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 from iaeval_captum.retraining.recipe import Recipe
 
@@ -48,7 +47,8 @@ class AdamW:
             loss.backward()
         if self._recipe.max_grad_norm:
             self._clip([slot[0] for slot in self._slots])
-        self._update([slot for slot in self._slots if slot[0].grad is not None])
+        if rest := [slot for slot in self._slots if slot[0].grad is not None]:
+            self._update(rest)
 
     def close(self) -> None:
         """Hooks form a cycle that would keep the weights' memory."""
@@ -76,20 +76,20 @@ class AdamW:
     @torch.no_grad()
     def _update(self, slots: list[tuple[Tensor, ...]], _: Tensor | None = None) -> None:
         weights, means, squares, counters = ([slot[n] for slot in slots] for n in range(4))
-        adamw(
+        torch._foreach_add_(counters, 1)
+        torch._fused_adamw_(
             weights,
             [weight.grad for weight in weights if weight.grad is not None],
             means,
             squares,
             [],
             counters,
-            fused=True,
-            amsgrad=False,
+            lr=self._rate,
             beta1=0.9,
             beta2=0.999,
-            lr=self._rate,
             weight_decay=self._recipe.weight_decay,
             eps=1e-8,
+            amsgrad=False,
             maximize=False,
         )
         for weight in weights:

@@ -64,8 +64,11 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
     """
     if not is_built_in(task) or not all(map(is_unmodified, model.modules())):
         return None
-    ids = example["input_ids"][-4:].tolist()
-    rows = [{"input_ids": ids[:1] * more + ids, "labels": ids[:2]} for more in (3, 0, 1)]
+    ends = {key: ids[-4:].tolist() for key, ids in example.items() if key != "labels"}
+    rows = [
+        {key: ids[:1] * more + ids for key, ids in ends.items()} | {"labels": ends["input_ids"][:2]}
+        for more in (3, 0, 1)
+    ]
     batch = task.collate(rows, model.config.pad_token_id)
     batch = {key: value.to(device_of(model)) for key, value in batch.items()}
     is_real = batch["attention_mask"].bool()
@@ -103,7 +106,7 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
         and words.weight.requires_grad
         and words.max_norm is None
         and sum(w is words.weight for _, w in model.named_parameters(remove_duplicate=False)) == 1
-        and len(seen[words]) == 1
+        and len(seen[words]) == 1  # GPT-2 looks up any segment ids there too
         and torch.equal(seen[words][0], batch["input_ids"])
     )
     is_last = type(head) is nn.Linear and agrees({head: lambda _, __, y: y[:1, :1]}, _first)

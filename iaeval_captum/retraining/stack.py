@@ -36,8 +36,7 @@ def _tagger_of(model: Any) -> Tagger | None:
 def _linear(weight: Tensor, bias: Tensor | None, values: Tensor) -> Tensor:
     if weight.ndim == 2:
         return linear(values, weight.T, bias)
-    values = values.view(len(weight), -1, values.shape[1])
-    return (values.bmm(weight) if bias is None else bias.baddbmm(values, weight)).flatten(0, 1)
+    return linear(values.view(len(weight), -1, values.shape[1]), weight.mT, bias).flatten(0, 1)
 
 
 def _norm(eps: float, weight: Tensor, bias: Tensor, values: Tensor) -> Tensor:

@@ -34,12 +34,10 @@ def test_nothing_drops_at_a_rate_of_zero():
     assert Dropout(0)(values, 0.0) is values
 
 
-@pytest.mark.parametrize(("small", "large"), [((5, 8), (9, 8)), ((3, 2, 4, 4), (3, 2, 7, 7))])
-def test_a_models_mask_is_the_same_beside_longer_models(small, large):
-    alone = Dropout(0)(torch.ones(small), 0.5)
-    stacked = Dropout(0, models=2)(torch.ones(2 * large[0], *large[1:]), 0.5)
-    for own in stacked.chunk(2):
-        assert torch.equal(own[tuple(map(slice, small))], alone)
+def test_a_models_mask_is_the_same_beside_longer_models():
+    alone = Dropout(0)(torch.ones(5, 8), 0.5)
+    for own in Dropout(0, models=2)(torch.ones(18, 8), 0.5).chunk(2):
+        assert torch.equal(own[:5], alone)
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])

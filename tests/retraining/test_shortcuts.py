@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from small_models import word_tokenizer
 from torch.nn import functional as F
 
 from iaeval_captum.models import products
@@ -35,6 +36,13 @@ def test_shortcuts_give_the_plain_paths_outputs(records, name, family, unpadded,
     assert plain._job.shortcuts is None
     found, expected = (one.outputs([range(8), range(3, 9)], data.tests) for one in (quick, plain))
     assert np.abs(expected[0] - expected[1]).max() > 0.05
+    np.testing.assert_allclose(found, expected, atol=2e-4)
+
+
+def test_word_embeddings_that_also_serve_for_segments_train_whole(records):
+    data = records("classification", "gpt2")
+    quick, plain = (data.retrainer(tokenizer=word_tokenizer(), tuned=on) for on in (True, False))
+    found, expected = (one.outputs([range(8)], data.tests) for one in (quick, plain))
     np.testing.assert_allclose(found, expected, atol=2e-4)
 
 
