@@ -1,19 +1,24 @@
-"""Quick linear layers on a CPU: on real tokens only, and through oneDNN.
+"""Quick linear layers on a CPU: on real tokens only, and through the better matrix library.
 
-Torch sends float32 products to MKL, which uses half the vector width on AMD processors. oneDNN
-uses all of it everywhere, but compiles and keeps a kernel for each shape. So it gets only those row
-counts that `round_rows` gives, and callers fill their batches up to one.
+Torch sends float32 products to MKL. That is the quicker library on Intel's processors, but uses
+half the vector width on AMD's. There oneDNN takes over. It compiles and keeps a kernel for each
+shape, so it gets only the row counts that `round_rows` gives, and callers fill batches up to one.
 """
 
+import platform
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_HAS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+_CPU_INFO = Path("/proc/cpuinfo")
+_PREFERS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and "AuthenticAMD" in (_CPU_INFO.read_text() if _CPU_INFO.exists() else platform.processor())
 )
 #: Below this many multiplications, oneDNN's fixed cost for each call outweighs its speed.
 _LEAST_WORK = 2**20
@@ -34,7 +39,7 @@ def round_rows(rows: int, groups: int = 1) -> int:
 def is_quick(values: Tensor) -> bool:
     """Whether `linear` may take tensors like these to oneDNN."""
     return (
-        _HAS_ONEDNN
+        _PREFERS_ONEDNN
         and values.is_cpu
         and values.dtype == torch.float32
         and torch.backends.mkldnn.enabled

@@ -12,7 +12,8 @@ from iaeval_captum.models import products
 
 
 @pytest.fixture(autouse=True)
-def small_products_too(monkeypatch):
+def onednn_for_every_product(monkeypatch):
+    monkeypatch.setattr(products, "_PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
     monkeypatch.setattr(products, "_LEAST_WORK", 1)
 
 
@@ -50,7 +51,7 @@ def test_word_embeddings_that_also_serve_for_segments_train_whole(records):
 def test_the_packed_pass_is_the_same_through_either_matrix_library(records, monkeypatch, lora):
     data = records("classification", "bert", dropout=0.1)
     quick = data.retrainer(lora=lora).outputs([range(14), range(9), range(1, 10)], data.tests)
-    monkeypatch.setattr(products, "_HAS_ONEDNN", False)
+    monkeypatch.setattr(products, "_PREFERS_ONEDNN", False)
     usual = data.retrainer(lora=lora).outputs([range(14), range(9), range(1, 10)], data.tests)
     np.testing.assert_allclose(quick, usual, atol=1e-4)
 
