@@ -12,11 +12,13 @@ from iaeval_captum.gec.edits import Sentence
 from iaeval_captum.gec.extractors import Extractor, checked, stripped_pairs
 from iaeval_captum.gec.files import M2, read_m2, read_seeda
 from iaeval_captum.gec.files.layouts import Reader
+from iaeval_captum.gec.files.m2 import Block
 from iaeval_captum.gec.files.tables import Columns
 from iaeval_captum.gec.places import at
 from iaeval_captum.gec.resolve import extractor_of, plugin_of
+from iaeval_captum.gec.scoring import Grader
 from iaeval_captum.gec.spacing import respaced, style_of
-from iaeval_captum.gec.tokens import squeezed
+from iaeval_captum.gec.tokens import squeezed, tokens
 
 File = str | PathLike[str]
 Names = str | Sequence[str]
@@ -34,7 +36,7 @@ class Corpus:
         judgements: People's labels for the edits of each source.
         ids: What the files call each source.
         gold: The M2 file that the references come from.
-        extractor_code: Changes with the version and code of the extractor.
+        extractor_code: Changes with the version and code of the extractor, if there is one.
     """
 
     title: str
@@ -62,6 +64,23 @@ class Corpus:
         if texts or not self.references:
             return texts
         return [next(iter(self.systems.values()))[row].source]
+
+    def blocks(self) -> list[Block]:
+        """Each source and its references' edits, as in an M2 file."""
+        if self.gold:
+            return self.gold.blocks
+        style = style_of(self.sources)
+        is_split = style.tokenised or style.segmented or self.extractor_code is None
+        blocks = []
+        for row, source in enumerate(self.sources):
+            block = Block(source.split() if is_split else tokens(source), {})
+            if given := {
+                str(n): own for n, each in enumerate(self.references) if (own := each[row])
+            }:
+                grader = Grader(source, block)
+                block = Block(block.tokens, {name: grader.of(own) for name, own in given.items()})
+            blocks.append(block)
+        return blocks
 
     def labels(self, row: int, sentence: Sentence) -> Sequence[bool] | None:
         """Whether each edit of a system's `sentence` is right, where that is known."""

@@ -253,7 +253,7 @@ def from_alignment(
         after = _characters(new, change.new_start, change.new_end)
         texts = source[slice(*before)], correction[slice(*after)]
         start, end = borders[change.start] or 0, borders[change.end] or 0
-        seams = _seam(correction, after[0]), _seam(correction, after[1])
+        seams = seams_of(correction, after)
         edits.append(Edit(start, end, *texts, change.type or coarse_type(*texts), seams))
         spans.append((before, after))
     return Sentence(source, correction, tuple(edits), tuple(spans))
@@ -280,6 +280,10 @@ def _characters(spans: Sequence[Span], start: int, end: int) -> Span:
         return spans[start][0], spans[end - 1][1]
     at = spans[min(start, len(spans)) - 1][1] if start and spans else 0
     return at, at
+
+
+def seams_of(correction: str, span: Span) -> tuple[str, str]:
+    return _seam(correction, span[0]), _seam(correction, span[1])
 
 
 def _seam(text: str, at: int) -> str:

@@ -37,12 +37,14 @@ class Row:
     number: int
     game: Game
     labels: Sequence[bool] | None
+    id: str | None
 
     def saved(self) -> dict[str, Any]:
         sentence = self.game.sentence
         return {
             "system": self.system,
             "row": self.number,
+            "id": self.id,
             "source": sentence.source,
             "correction": sentence.correction,
             "references": self.game.references and list(self.game.references),
@@ -61,7 +63,8 @@ def rows_of(corpus: Corpus, settings: Settings) -> list[Row]:
             game = Game.of(sentence, references=references)
             with at(f"{system}, row {place + 1}"):
                 settings.check(game)
-            rows.append(Row(system, place + 1, game, corpus.labels(place, sentence)))
+            key = corpus.ids[place] if corpus.ids else None
+            rows.append(Row(system, place + 1, game, corpus.labels(place, sentence), key))
     return rows
 
 
@@ -90,7 +93,12 @@ def measure(
         "faithfulness": faithful,
         "agreement": agreement(results, labels) if labels else None,
     }
-    return [{key: getattr(result, key) for key in _SAVED} for result in results], analyses
+    return list(map(_saved, results)), analyses
+
+
+def _saved(result: Attribution) -> dict[str, Any]:
+    parts = [{"start": s.start, "end": s.end, "delta": s.result.delta} for s in result.sentences]
+    return {key: getattr(result, key) for key in _SAVED} | {"sentences": parts}
 
 
 def _summary(results: Sequence[Attribution]) -> dict[str, Any]:

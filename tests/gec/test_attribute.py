@@ -65,10 +65,11 @@ def test_gpt2_gives_the_published_example(gpt2, extractor, ending, delta, values
     assert result.method == "shapley"
 
 
-def test_texts_too_short_for_a_perplexity_do_not_win(gpt2):
+def test_an_empty_text_has_the_score_that_the_model_gives_it(gpt2):
     deleted, added = attribute_edits(["It works .", ""], ["", "It works ."], gpt2)
     assert sum(deleted.attributions) == pytest.approx(deleted.delta) == -added.delta
-    assert deleted.delta < 0
+    assert deleted.correction_score == pytest.approx(gpt2.score([""], [""])[0], rel=1e-4)
+    assert -gpt2.model.words < deleted.correction_score < -1
 
 
 TEXTS = st.lists(st.sampled_from(["a", "b", "the", "The", ",", ".", "", "猫"]), max_size=14)

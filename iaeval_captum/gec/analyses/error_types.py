@@ -15,6 +15,11 @@ from iaeval_captum.gec.attribution.result import Attribution
 LEVELS = ("category", "type")
 
 
+def category(kind: str) -> str:
+    """An error type without its operation: `VERB:SVA` for `R:VERB:SVA`."""
+    return re.sub("^[MRU]:", "", kind)
+
+
 def bias(results: Sequence[Attribution], by: str = "type") -> dict[str, dict[str, Any]]:
     """Figures for each `type` (`R:VERB:SVA`) or `category` (`VERB:SVA`), the most common first.
 
@@ -26,7 +31,7 @@ def bias(results: Sequence[Attribution], by: str = "type") -> dict[str, dict[str
     table = edit_table(results)
     types = [edit.type for result in results for edit in result.edits]
     if by == "category":
-        types = [re.sub("^[MRU]:", "", name) for name in types]
+        types = list(map(category, types))
     names = np.array(types, object)[table.read]
     shares, sources = table.shares[table.read], table.sources[table.read]
     distinct, codes, counts = np.unique(names, return_inverse=True, return_counts=True)
