@@ -13,12 +13,14 @@ from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.gec.attribution.attributor import Attributor
 from iaeval_captum.gec.attribution.scores import scores_identity
 from iaeval_captum.gec.attribution.settings import Settings
+from iaeval_captum.gec.comparison import compare_systems
 from iaeval_captum.gec.corpus import Corpus
 from iaeval_captum.gec.metrics.base import MetricLike, Scorer
-from iaeval_captum.gec.report.page import FORMAT, VERSION, gec_html
+from iaeval_captum.gec.report.page import gec_html
 from iaeval_captum.gec.report.spreadsheet import EDITS, edits_csv
 from iaeval_captum.gec.resolve import check_metric, check_resources, plugin_of, scorer_of
 from iaeval_captum.gec.results import measure, rows_of
+from iaeval_captum.gec.saved import FORMAT, VERSION, signatures
 from iaeval_captum.outputs import REPORT, claim_folder, digest, write_results, write_text
 from iaeval_captum.runtime.cache import CacheLike
 
@@ -64,24 +66,23 @@ def run_gec(
         for name, metric in named.items()
     }
     sentences = [row.saved() for row in rows]
-    # The results of an object with no identity never count as a repeat, since its code is unknown.
+    blocks = _plain(corpus.blocks())
     origins = {name: plugin_of("gec_metric", metric) for name, metric in named.items()}
-    identities = [
+    identities = {
+        name: scores_identity(scorers[name], origins[name]) or origins[name] for name in named
+    }
+    # The results of an object with no identity never count as a repeat, since its code is unknown.
+    described = [
         (
-            origins[name],
-            scores_identity(scorers[name], origins[name])
-            or (metric if origins[name] else uuid4().hex),
+            name,
+            identities[name] or uuid4().hex,
+            origins[name] and named[name],
+            _plain(scorer.signature),
         )
-        for name, metric in named.items()
+        for name, scorer in scorers.items()
     ]
-    signatures = [_plain(scorer.signature) for scorer in scorers.values()]
     inputs = digest(
-        __version__,
-        _plain(asdict(settings)),
-        identities,
-        signatures,
-        corpus.extractor_code,
-        sentences,
+        __version__, _plain(asdict(settings)), described, corpus.extractor_code, sentences, blocks
     )
     folder = claim_folder(out, "gec", inputs, overwrite, [EDITS]) if save else None
 
@@ -91,6 +92,7 @@ def run_gec(
             scorer, show_progress, cache, workers, scheduler, origins[name]
         ) as attributor:
             values, analyses[name] = measure(attributor, rows, settings)
+        analyses[name]["identity"] = identities[name]
         for sentence, own in zip(sentences, values, strict=True):
             sentence.setdefault("metrics", {})[name] = own
     results = {
@@ -98,14 +100,18 @@ def run_gec(
         "version": VERSION,
         "inputs": inputs,
         "title": corpus.title,
-        "settings": _plain(asdict(settings)) | {"iaeval_captum": __version__},
+        "settings": _plain(asdict(settings))
+        | {"keep_spacing": corpus.keeps_spacing, "iaeval_captum": __version__},
         "edits_from": corpus.edits_from,
         "labels_from": corpus.labels_from,
         "notes": corpus.notes,
         "systems": list(corpus.systems),
         "metrics": _plain(analyses),
         "sentences": sentences,
+        "m2": blocks,
     }
+    results["signatures"] = signatures(results)
+    results["comparison"] = compare_systems(results)
     if folder is None:
         return results
     write_results(folder, results)

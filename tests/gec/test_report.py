@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
+from pages import check_page
 from rich.console import Console
 
-from iaeval_captum.gec.corpus import from_texts
+from iaeval_captum.gec.corpus import from_texts, read_corpus
 from iaeval_captum.gec.report.page import gec_html
 from iaeval_captum.gec.report.spreadsheet import edits_csv
 from iaeval_captum.gec.report.terminal import notes, print_sentence, print_summary
@@ -64,7 +65,7 @@ def test_a_long_sentence_wraps_without_losing_an_edit():
 def test_users_text_stays_text():
     results = results_of("a b", f"a {MARKUP}", name=MARKUP)
     page = gec_html(results)
-    assert page.count("</script>") == 2 and "<b>" not in page
+    assert page.count("</script>") == 2 and "<b>[bold]" not in page
     assert page_data(page)[0]["correction"] == f"a {MARKUP}"
     for text in printed(print_sentence, results["sentences"][0]), printed(print_summary, results):
         assert "\x1b" not in text and "[bold]x[/bold]\\x1b" in text
@@ -117,3 +118,34 @@ def test_empty_and_unchanged_sentences_are_shown(texts):
 )
 def test_decimals_suit_the_scale_of_the_metric(value, scale, text):
     assert number(value, scale) == text
+
+
+def length(sources, hypotheses):
+    return list(map(len, hypotheses))
+
+
+def test_the_key_is_on_a_phones_first_screen_and_the_page_works(browser, tmp_path):
+    sample = read_corpus()
+    systems = {name: [s.correction for s in own] for name, own in sample.systems.items()}
+    markup = "<img src=x onerror=alert(1)>"
+    systems[markup] = [f"{markup} {text}" for text in sample.sources]
+    corpus = from_texts("sample", sample.sources, systems, [systems["careful"]])
+    run_gec(corpus, {"length": length, "first": FirstWords()}, out=tmp_path)
+    text = check_page(browser, tmp_path / "report.html")
+    for words in markup, "Differences between systems", "Where metrics disagree", "metric:length|":
+        assert words in text
+
+    page = browser.new_page(viewport={"width": 390, "height": 664})
+    page.goto((tmp_path / "report.html").as_uri())
+    box, key = page.locator("#key").bounding_box(), page.inner_text("#key")
+    assert box["y"] + box["height"] < 664
+    for words in "Blue raises", "Orange lowers", "✓", "PUNCT\xa0punctuation", "M\xa0missing":
+        assert words in key
+    page.select_option("[name=system]", markup)
+    assert "<img" in page.locator(".sentence ins").first.inner_text()
+    assert page.locator("img").count() == 0
+    page.select_option("[name=system]", "")
+    everything = page.inner_text("#count")
+    page.select_option("[name=show]", "opposed")
+    assert page.inner_text("#count") != everything
+    page.close()

@@ -2,29 +2,33 @@
 
 from typing import Any
 
+from iaeval_captum.gec.report import comparisons
 from iaeval_captum.gec.report import tables as gec_tables
 from iaeval_captum.gec.report import values as gec_values
+from iaeval_captum.gec.report.type_key import type_key
+from iaeval_captum.gec.saved import Results, read_gec
 from iaeval_captum.report.page import render
 
-FORMAT = "iaeval-gec"
-VERSION = 1
 
-
-def gec_html(results: dict[str, Any]) -> str:
+def gec_html(saved: Results) -> str:
+    results = read_gec(saved)
+    types = sorted({edit["type"] for own in results["sentences"] for edit in own["edits"]})
     return render(
         "gec.html",
         "iaeval_captum.gec.report",
         results=results,
         tables=gec_tables,
+        compared=comparisons,
+        legend=type_key(types),
         shade=gec_values.shade,
-        types=sorted({edit["type"] for own in results["sentences"] for edit in own["edits"]}),
+        types=types,
         sentences=[_sentence(sentence) for sentence in results["sentences"]],
     )
 
 
 def _sentence(sentence: dict[str, Any]) -> dict[str, Any]:
     """What the page's script needs to show, sort and filter a sentence."""
-    kept = ("system", "row", "source", "correction", "segments", "labels")
+    kept = ("system", "row", "id", "source", "correction", "segments", "labels")
     return {
         **{key: sentence[key] for key in kept},
         "edits": [

@@ -1,12 +1,14 @@
 """Saved edit attributions as terminal output."""
 
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from iaeval_captum.gec.report import comparisons
 from iaeval_captum.gec.report import tables as gec_tables
 from iaeval_captum.gec.report import values as gec_values
 from iaeval_captum.report.terminal import print_table, shaded, styled
@@ -63,11 +65,19 @@ def print_summary(results: dict[str, Any], console: Console) -> None:
     """The systems and the analyses."""
     for table in (
         gec_tables.overview(results),
+        *comparisons.leads(results.get("comparison")),
         gec_tables.bias(results, gec_tables.levels(results)[0]),
         gec_tables.faithfulness(results),
         *gec_tables.agreement(results),
     ):
         print_table(table, console)
+    print_signatures(results.get("signatures", {}).values(), console)
+
+
+def print_signatures(signatures: Iterable[str], console: Console) -> None:
+    console.print()
+    for signature in signatures:
+        console.print(styled(f"Signature: {signature}", "dim"), soft_wrap=True)
 
 
 def notes(results: dict[str, Any]) -> list[str]:

@@ -65,6 +65,8 @@ def scores(result: dict[str, Any]) -> str:
     pair = result["source_score"], result["correction_score"]
     before, after = (number(score, _scale(result), "") for score in pair)
     how = f" ({METHODS[result['method']]}, from {result['calls']:,} variants)"
+    if parts := result.get("sentences"):
+        how = f", summed over {len(parts):,} sentences{how}"
     return f"{before} → {after}{how if result['attributions'] else ''}"
 
 

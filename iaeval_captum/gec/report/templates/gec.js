@@ -35,6 +35,7 @@ const filters = {
   lowers: (s) => values(s).some((value) => value < 0),
   raises: (s) => values(s).some((value) => value > 0),
   disputed: (s) => read(s).some((i) => result(s).values[i] > 0 !== s.labels[i]),
+  opposed: (s) => read(s).some((i) => s.metrics.some((other) => other.values[i] * result(s).values[i] < 0)),
   cut: (s) => chosen(s).some((i) => result(s).cut[i]),
   sampled: (s) => result(s).method === "sampling",
 };
@@ -85,7 +86,7 @@ function card(sentence) {
     element("header", {},
       element("b", {}, `ΔM ${result(sentence).shownDelta}`),
       element("span", { className: "soft" }, sentence.system),
-      element("span", { className: "soft" }, `row ${sentence.row}`)),
+      element("span", { className: "soft" }, sentence.id ? `id ${sentence.id}` : `row ${sentence.row}`)),
     element("div", { className: "text", dir: "auto" }, ...parts),
     details(sentence));
 }
