@@ -9,7 +9,10 @@ if TYPE_CHECKING:
     from iaeval_captum.explain.audit import audit_labels
     from iaeval_captum.explain.evidence import explain_predictions
     from iaeval_captum.gec.attribute import attribute_edits
+    from iaeval_captum.gec.comparison import compare_systems
+    from iaeval_captum.gec.export import export_edits
     from iaeval_captum.gec.run import run_gec
+    from iaeval_captum.gec.selection import combine_edits, filter_edits
     from iaeval_captum.influence import (
         FeatureSimilarity,
         FeatureStore,
@@ -42,8 +45,12 @@ __all__ = [
     "TracIn",
     "attribute_edits",
     "audit_labels",
+    "combine_edits",
     "compare_studies",
+    "compare_systems",
     "explain_predictions",
+    "export_edits",
+    "filter_edits",
     "load",
     "run_gec",
     "run_study",
@@ -65,6 +72,10 @@ _HOMES = {
     "compare_studies": "study.compare",
     "audit_labels": "explain.audit",
     "explain_predictions": "explain.evidence",
+    "combine_edits": "gec.selection",
+    "compare_systems": "gec.comparison",
+    "export_edits": "gec.export",
+    "filter_edits": "gec.selection",
     "load": "modules",
     "run_gec": "gec.run",
     "run_study": "study.run",

@@ -3,7 +3,19 @@
 import typer
 
 from iaeval_captum import __version__
-from iaeval_captum.cli import apps, audit, cache, compare, explain, gec, hub, inspect, plugins, run
+from iaeval_captum.cli import (
+    apps,
+    audit,
+    cache,
+    compare,
+    explain,
+    gec,
+    gec_edits,
+    hub,
+    inspect,
+    plugins,
+    run,
+)
 from iaeval_captum.cli.common import reporting_errors
 from iaeval_captum.errors import in_command
 
@@ -21,6 +33,7 @@ for command in (
     apps.app,
 ):
     app.command(cls=gec.GecCommand if command is gec.gec else None)(reporting_errors(command))
+app.add_typer(gec_edits.app, name="edits")
 app.add_typer(hub.app, name="hub")
 
 
