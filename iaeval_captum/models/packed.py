@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from iaeval_captum.models.anatomy import Anatomy, Body
 from iaeval_captum.models.products import is_quick, linear, regroup, round_rows
-from iaeval_captum.models.tokens import Tokens
-from iaeval_captum.models.transfers import Send, send_now
+from iaeval_captum.models.tokens import Tokens, to_device
+from iaeval_captum.models.transfers import Send
 
 #: Applies dropout at a rate: to (tokens, width), or to the attention weights of a `Rectangle`.
 Drop = Callable[..., Tensor]
@@ -96,7 +96,7 @@ class Layout:
     def __init__(
         self, offsets: np.ndarray, like: Tensor, models: int = 0, send: Send | None = None
     ) -> None:
-        send = send or partial(send_now, device=like.device)
+        send = send or partial(to_device, device=like.device)
         lengths = np.diff(offsets)
         share = len(lengths) // (models or 1)
         totals = np.diff(offsets[::share])
@@ -170,7 +170,7 @@ def _attend(
 def embed(model: Body, tokens: Tokens) -> Tensor:
     """Each token's summed embedding rows."""
     device = model.norm.weight.device
-    rows = (send_now(rows, device) for rows in model.table_rows(tokens))
+    rows = (to_device(rows, device) for rows in model.table_rows(tokens))
     embedded, *others = (table(row) for table, row in zip(model.tables, rows, strict=True))
     for other in others:
         embedded += other

@@ -109,7 +109,10 @@ def _offsets(lengths: Any) -> np.ndarray:
 
 def to_device(values: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
     """A tensor on `device`. The copy does not wait for the work that a GPU still has to do."""
-    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
+    tensor = torch.as_tensor(values)
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def first_places(keys: Iterable[Hashable]) -> np.ndarray:

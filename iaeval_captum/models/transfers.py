@@ -62,9 +62,3 @@ def sent_ahead(
             blocks, ready = _Blocks(device), []
     blocks.flush()
     yield from ready
-
-
-def send_now(array: np.ndarray, device: torch.device) -> Tensor:
-    """One array on `device`, without waiting for the work that is queued there."""
-    source = torch.from_numpy(array)
-    return (source.pin_memory() if device.type == "cuda" else source).to(device, non_blocking=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from iaeval_captum.models.packed import Rectangle
-from iaeval_captum.models.transfers import send_now
+from iaeval_captum.models.tokens import to_device
 
 # Primes, so that no two examples, heads or queries read the sequence in step.
 _PERIOD = 1_048_573
@@ -17,7 +17,7 @@ _EXAMPLE_STRIDE, _HEAD_STRIDE, _QUERY_STRIDE = 100_003, 10_007, 521
 @lru_cache(maxsize=8)
 def _sequence(seed: int, rate: float, periods: int, device: torch.device) -> Tensor:
     kept = np.random.default_rng([seed, 1]).random(_PERIOD) >= rate
-    return send_now((kept / np.float32(1 - rate or 1)).astype(np.float32), device).repeat(periods)
+    return to_device((kept / np.float32(1 - rate or 1)).astype(np.float32), device).repeat(periods)
 
 
 class Dropout:

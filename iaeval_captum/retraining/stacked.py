@@ -14,8 +14,8 @@ from torch.nn import functional as F
 from iaeval_captum.models import packed
 from iaeval_captum.models.inference import batch_budget, device_of
 from iaeval_captum.models.tasks import IGNORED, Task
-from iaeval_captum.models.tokens import Tokens
-from iaeval_captum.models.transfers import Send, send_now, sent_ahead
+from iaeval_captum.models.tokens import Tokens, to_device
+from iaeval_captum.models.transfers import Send, sent_ahead
 from iaeval_captum.retraining.dropout import Dropout
 from iaeval_captum.retraining.examples import Encoded, tokens_of
 from iaeval_captum.retraining.optimiser import AdamW
@@ -162,7 +162,7 @@ class StackedEngine:
         """What the group asks of each trained model: (models, tests, values)."""
         rows, models = group.test_rows, len(group.test_rows)
         tokens, labels = tokens_of(group.tests), self._labels(group.tests)
-        layers, send = self._stack.on(self._weights, None), partial(send_now, device=self._device)
+        layers, send = self._stack.on(self._weights, None), partial(to_device, device=self._device)
         longest = tokens.take(np.take_along_axis(rows, tokens.lengths[rows].argmax(0)[None], 0)[0])
         order = list(longest.by_length(max(1, batch_budget(self._device) // models // parts)))
         results = []

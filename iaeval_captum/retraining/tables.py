@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from iaeval_captum.models.transfers import send_now
+from iaeval_captum.models.tokens import to_device
 
 
 class Tables:
@@ -32,7 +32,7 @@ class Tables:
         self.decay = 1.0
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return send_now(array, self._tables[0].device)
+        return to_device(array, self._tables[0].device)
 
     def _locate(
         self, rows: Sequence[np.ndarray], owners: np.ndarray | int
