@@ -12,6 +12,9 @@ from iaeval_captum.retraining.recipe import Recipe
 _LARGE = 2**17
 #: On a GPU, only memory is at stake, and each update costs the host time.
 _LARGE_ON_GPU = 2**23
+#: While an embedding row goes unread, its mean gradient decays into subnormal numbers, on which a
+#: CPU is ten times slower. Means that are too small to move a weight are zeroed before that.
+_NEGLIGIBLE, _STEPS_BETWEEN_ZEROING = 1e-20, 100
 
 
 class AdamW:
@@ -33,6 +36,7 @@ class AdamW:
         counters = torch.zeros(len(weights), dtype=torch.float32, device=weights[0].device)
         self._slots = list(zip(weights, means, squares, counters.unbind(), strict=True))
         self._recipe, self._owners, self._rate = recipe, owners, 0.0
+        self._steps = 0
         large = _LARGE if weights[0].is_cpu else _LARGE_ON_GPU
         self._hooks = [
             slot[0].register_post_accumulate_grad_hook(partial(self._update, [slot]))
@@ -49,6 +53,10 @@ class AdamW:
             self._clip([slot[0] for slot in self._slots])
         if rest := [slot for slot in self._slots if slot[0].grad is not None]:
             self._update(rest)
+        self._steps += 1
+        if self._steps % _STEPS_BETWEEN_ZEROING == 0 and self._slots[0][0].is_cpu:
+            for _, mean, *_ in self._slots:
+                torch.hardshrink(mean, _NEGLIGIBLE, out=mean)
 
     def close(self) -> None:
         """Hooks form a cycle that would keep the weights' memory."""

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from iaeval_captum import InputError
 from iaeval_captum.retraining import Recipe
+from iaeval_captum.retraining.optimiser import AdamW
 
 
 @given(st.integers(1, 60), st.integers(1, 4), st.integers(1, 20), st.integers(0, 2**64 - 1))
@@ -48,3 +50,18 @@ def test_the_linear_schedule_rises_to_the_rate_then_falls(size):
 def test_bad_settings_are_refused(name, value):
     with pytest.raises(InputError, match=f"{name} must be"):
         Recipe(**{name: value})
+
+
+def test_an_unread_weight_trains_as_in_torch_with_no_subnormal_state():
+    ours, theirs = (torch.ones(2, requires_grad=True) for _ in range(2))
+    mean = torch.zeros(2)
+    optimiser = AdamW([ours], [mean], [torch.zeros(2)], Recipe(), early=False)
+    stock = torch.optim.AdamW([theirs], 1e-3)
+    for step in range(1000):
+        gradient = torch.tensor([1.0, step == 0])
+        optimiser.step([ours @ gradient], 1e-3)
+        theirs.grad = gradient
+        stock.step()
+    assert 0 < stock.state[theirs]["exp_avg"][1] < torch.finfo().tiny
+    assert mean[1] == 0
+    torch.testing.assert_close(ours, theirs)
