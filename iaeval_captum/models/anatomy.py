@@ -1,4 +1,4 @@
-"""Where BERT, RoBERTa and DistilBERT models keep the parts that the packed pass needs."""
+"""Where BERT, RoBERTa, ELECTRA and DistilBERT models keep the parts that the packed pass needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,6 +36,7 @@ class Body:
 
     tables: tuple[nn.Embedding, ...]  # words, positions and, but for DistilBERT, segments
     norm: nn.LayerNorm
+    project: nn.Linear | None  # where the embeddings are narrower than the layers
     blocks: tuple[Block, ...]
     heads: int
     embedding_drop: float
@@ -90,6 +91,7 @@ def _bert_body(body: Any) -> Body:
             embeddings.token_type_embeddings,
         ),
         embeddings.LayerNorm,
+        getattr(body, "embeddings_project", None),
         blocks,
         body.config.num_attention_heads,
         embeddings.dropout.p,
@@ -118,6 +120,7 @@ def _distilbert_body(body: Any) -> Body:
     return Body(
         (embeddings.word_embeddings, embeddings.position_embeddings),
         embeddings.LayerNorm,
+        None,
         blocks,
         body.config.n_heads,
         embeddings.dropout.p,
@@ -136,11 +139,12 @@ def _bert(model: Any) -> Anatomy:
 
 
 def _roberta(model: Any) -> Anatomy:
+    """Also ELECTRA, whose head differs only in its activation."""
     head = model.classifier
     return Anatomy(
-        **vars(_bert_body(model.roberta)),
+        **vars(_bert_body(model.base_model)),
         pool=head.dense,
-        pool_activation=torch.tanh,
+        pool_activation=getattr(head, "activation", torch.tanh),
         last=head.out_proj,
         pool_drop=head.dropout.p,
         last_drop=head.dropout.p,
@@ -162,12 +166,14 @@ _BODIES = {
     "BertModel": _bert_body,
     "RobertaModel": _bert_body,
     "XLMRobertaModel": _bert_body,
+    "ElectraModel": _bert_body,
     "DistilBertModel": _distilbert_body,
 }
 _CLASSIFIERS = {
     "BertForSequenceClassification": _bert,
     "RobertaForSequenceClassification": _roberta,
     "XLMRobertaForSequenceClassification": _roberta,
+    "ElectraForSequenceClassification": _roberta,
     "DistilBertForSequenceClassification": _distilbert,
 }
 

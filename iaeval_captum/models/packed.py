@@ -192,6 +192,8 @@ def encode(
     if count < len(layout.sources):
         embedded = F.pad(embedded, (0, 0, 0, len(layout.sources) - count))
     states = drop(model.norm(embedded), model.embedding_drop)
+    if model.project is not None:
+        states = _dense(model.project, states)
     for block in model.blocks:
         key = layout.all.spread(_dense(block.key, states), model.heads)
         value = layout.all.spread(_dense(block.value, states), model.heads)

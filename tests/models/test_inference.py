@@ -12,8 +12,8 @@ from iaeval_captum.models.identity import fingerprint
 from iaeval_captum.models.inference import evaluating, logits, mean_states, probabilities
 from iaeval_captum.models.tokens import Tokens
 
-PACKED = ["bert", "roberta", "xlm-roberta", "distilbert"]
-PLAIN = ["albert", "electra", "gpt2"]
+PACKED = ["bert", "roberta", "xlm-roberta", "electra", "distilbert"]
+PLAIN = ["albert", "gpt2"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 

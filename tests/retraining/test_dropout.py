@@ -40,7 +40,7 @@ def test_a_models_mask_is_the_same_beside_longer_models():
         assert torch.equal(own[:5], alone)
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize("family", ["bert", "electra", "distilbert"])
 @torch.no_grad()
 def test_each_dropout_alone_spreads_the_logits_as_in_the_stock_model(family):
     sizes = {"dim": 8, "hidden_dim": 8} if family == "distilbert" else TINY

@@ -88,8 +88,9 @@ def test_the_tuned_path_matches(task, check, family, pairs, classes, schedule, d
     check(data, True, device, epochs=6, schedule=schedule, seed=classes)
 
 
-def test_xlm_roberta_matches(task, check):
-    check(task("xlm-roberta", 3, True, dropout=0.0), True, epochs=6)
+@pytest.mark.parametrize("family", ["xlm-roberta", "electra"])
+def test_berts_other_relatives_match(task, check, family):
+    check(task(family, 3, True, dropout=0.0), True, epochs=6)
 
 
 def use_bert_tiny(data):
@@ -135,7 +136,7 @@ def test_transposed_weights_match(task, check, tuned):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("family", ["gpt2", "albert", "electra"])
+@pytest.mark.parametrize("family", ["gpt2", "albert"])
 def test_other_architectures_take_the_plain_path(task, check, family, device):
     check(task(family, 3, True, dropout=0.0), False, device, schedule="linear")
 

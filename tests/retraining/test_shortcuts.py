@@ -22,7 +22,7 @@ def onednn_for_every_product(monkeypatch):
     [
         ("classification", "modernbert", True, True, False),
         ("classification", "deberta-v2", True, True, False),
-        ("classification", "electra", True, True, False),
+        ("classification", "albert", True, True, False),
         ("classification", "gpt2", True, True, False),
         ("classification", "fnet", False, True, False),  # mixes padding into every token
         ("causal-lm", "gpt2", True, False, True),  # its head is its word embeddings

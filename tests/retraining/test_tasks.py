@@ -20,10 +20,10 @@ from iaeval_captum.retraining.examples import content_of
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 TASKS = [
     ("classification", "bert"),
-    ("multi-label", "roberta"),
+    ("multi-label", "electra"),
     ("regression", "distilbert"),
     ("token-classification", "bert"),
-    ("token-classification", "electra"),
+    ("token-classification", "modernbert"),
     ("causal-lm", "gpt2"),
     ("causal-lm", "gpt_neox"),
     ("seq2seq", "t5"),
@@ -69,7 +69,7 @@ def test_each_task_agrees_with_a_textbook_loop(records, name, family, lora, devi
     data = records(name, family)
     retrainer = data.retrainer(lora=lora, device=device, learning_rate=5e-3 if lora else 1e-3)
     assert retrainer.task.name == name
-    assert retrainer.tuned == (family in ("bert", "roberta", "distilbert"))
+    assert retrainer.tuned == (family in ("bert", "electra", "distilbert"))
     expected = [outputs(data, textbook(data, retrainer, removed)) for removed in ([], REMOVED)]
     assert np.abs(np.diff(expected, axis=0)).max() > 0.02
     found = retrainer.outputs([[], REMOVED], data.tests, without=True)
