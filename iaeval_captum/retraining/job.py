@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.inference import batch_budget
 from iaeval_captum.models.tasks import Task
 from iaeval_captum.retraining.plain import PlainEngine
 from iaeval_captum.retraining.recipe import Recipe, own_modes
@@ -144,8 +145,9 @@ class Costs:
 
     def group_size(self, device: torch.device, subset: Subset) -> int:
         """How many models to train as one stack."""
-        if device.type != "cuda":  # stacking saves only the fixed cost of each operation
-            return max(1, min(8, 4_000_000 // self._dense))
+        if device.type != "cuda":  # a stack pays while its weights and tokens stay in the cache
+            tokens = subset.tokens * min(1, self._recipe.batch_size / len(subset.rows))
+            return max(1, min(8, 4_000_000 // self._trained, int(batch_budget(device) / tokens)))
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         free = torch.cuda.mem_get_info(device)[0] + unused
         indexed = 2**23 // subset.tokens  # the host sorts all of a stack's tokens

@@ -263,7 +263,8 @@ class Retrainer:
             def most(subset: Subset) -> int:
                 return self._group_size or costs.group_size(self._device, subset)
 
-            groups = list(in_groups(missing, most if self.tuned else lambda subset: 1))
+            workers = len(self._resources.devices(self._device, seconds, memory))
+            groups = list(in_groups(missing, most if self.tuned else lambda subset: 1, workers))
             tasks = (data.group(group, tests, paired, probabilities) for group in groups)
             with (
                 progress("Fine-tunes", len(missing), show) as advance,

@@ -1,8 +1,9 @@
 """Subsets by content: sorted, each distinct one once, and in groups that can train together."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -106,9 +107,12 @@ class TrainingSet:
         return Group(examples, rows, kept, tests, test_rows, probabilities)
 
 
-def in_groups(subsets: Sequence[Subset], most: Callable[[Subset], int]) -> Iterator[list[Subset]]:
-    """Runs of equally large subsets, each as long as `most` allows for the longest of them."""
+def in_groups(
+    subsets: Sequence[Subset], most: Callable[[Subset], int], workers: int
+) -> Iterator[list[Subset]]:
+    """Runs of equally large subsets, at most `most` long, that share evenly among `workers`."""
     for _, alike in groupby(subsets, lambda subset: len(subset.rows)):
         run = list(alike)
-        step = most(run[0])
-        yield from (run[start : start + step] for start in range(0, len(run), step))
+        count = min(len(run), workers * math.ceil(len(run) / most(run[0]) / workers))
+        cuts = [len(run) * number // count for number in range(count + 1)]
+        yield from (run[start:stop] for start, stop in pairwise(cuts))
