@@ -6,6 +6,7 @@ shape, so it gets only the row counts that `round_rows` gives, and callers fill 
 """
 
 import platform
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,66 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if weight.ndim == 2:
         return F.linear(values, weight, bias)
     return values.bmm(weight.mT) if bias is None else bias.baddbmm(values, weight.mT)
+
+
+def _in_pieces(states: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """So few rows at a time that their logits reuse the memory of the piece before."""
+    rows = 128 if states.is_cpu else 2048
+    return zip(*(values.split(rows) for values in (states, *others)), strict=True)
+
+
+@torch.no_grad()
+def token_losses(states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
+    """The cross-entropy of each row of `linear(states, weight, bias)`."""
+    losses = [
+        F.cross_entropy(linear(some, weight, bias).float(), own, reduction="none")
+        for some, own in _in_pieces(states, targets)
+    ]
+    return torch.cat(losses)
+
+
+class _VocabularyLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        targets: Tensor,
+        shares: Tensor,
+    ) -> Tensor:
+        for_states, loss = [], shares.new_zeros(())
+        for_weight = torch.zeros_like(weight) if ctx.needs_input_grad[1] else None
+        for_bias = weight.new_zeros(len(weight)) if ctx.needs_input_grad[2] else None
+        for some, own, share in _in_pieces(states, targets[:, None], shares[:, None]):
+            errors = linear(some, weight, bias).float()
+            chances = torch.softmax(errors, -1, out=errors).gather(1, own)
+            loss -= torch.xlogy(share, chances).sum()
+            errors.scatter_(1, own, chances - 1)
+            for_states.append(linear(errors, weight.T) * share)
+            if for_weight is not None:
+                for_weight.addmm_(errors.T, some * share)
+            if for_bias is not None:
+                for_bias.addmv_(errors.T, share[:, 0])
+            del errors
+        ctx.gradients = torch.cat(for_states), for_weight, for_bias
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        gradients, ctx.gradients = ctx.gradients, None  # autograd then need not copy them
+        return *(own if own is None else own.mul_(gradient) for own in gradients), None, None
+
+
+def vocabulary_loss(
+    states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, shares: Tensor
+) -> Tensor:
+    """`token_losses(...) @ shares`, for one backward pass.
+
+    A batch's logits over a whole vocabulary can outweigh the model. Here each piece gives its
+    gradients at once, and is not kept.
+    """
+    return _VocabularyLoss.apply(states, weight, bias, targets.clamp(min=0), shares)
 
 
 class _Regroup(torch.autograd.Function):

@@ -1,6 +1,6 @@
 """Fine-tuning through the model's own forward pass. It works for any architecture and task."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from iaeval_captum.models.inference import batch_budget, device_of
 from iaeval_captum.models.loading import seeded
-from iaeval_captum.models.products import round_rows
+from iaeval_captum.models.products import round_rows, token_losses, vocabulary_loss
 from iaeval_captum.models.tasks import IGNORED
 from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.models.transfers import Send, sent_ahead
@@ -101,16 +100,18 @@ class PlainEngine:
         with self._recipe.autocast(self._device):
             return self._task.logits(self._model, batch.inputs).float()
 
-    def _summed_losses(self, batch: _Batch, targets: Tensor, owners: Tensor) -> Tensor:
-        losses = F.cross_entropy(self._logits(batch)[0], targets, reduction="none")
-        return losses.new_zeros(batch.places.shape[0]).index_add(0, owners, losses)
+    def _at_head(self, work: Callable[..., Tensor], batch: _Batch, *others: Tensor) -> Tensor:
+        head, states = self._model.get_submodule(self._shortcuts.head), self._logits(batch)
+        with self._recipe.autocast(self._device):
+            return work(states, head.weight, head.bias, *others)
 
     def _loss(self, batch: _Batch, shares: Tensor) -> Tensor:
         labels = batch.inputs["labels"]
         if batch.targets is None:
             return (self._task.losses(self._logits(batch), labels) * shares).sum()
-        counts = self._task.weights(labels).clamp(min=1)
-        return (self._summed_losses(batch, *batch.targets) / counts * shares).sum()
+        targets, owners = batch.targets
+        shares = (shares / self._task.weights(labels).clamp(min=1))[owners] * (targets != IGNORED)
+        return self._at_head(vocabulary_loss, batch, targets, shares)
 
     def train(self, group: Group, parts: int, advance: Advance) -> None:
         """The group's one model, with each batch in at most so many `parts`."""
@@ -143,7 +144,9 @@ class PlainEngine:
                 advance(1)
 
     def _in_batches(self, tests: Sequence[Encoded], parts: int) -> Iterator[np.ndarray]:
-        budget = batch_budget(self._device) // parts // (4 if self._task.data in GENERATED else 1)
+        budget = batch_budget(self._device) // parts
+        if self._task.data in GENERATED and self._shortcuts.head is None:
+            budget //= 4  # each token has logits for the whole vocabulary
         sizes = Tokens(np.empty(0), None, np.cumsum([0, *map(length_of, tests)]))
         return sizes.by_length(budget, same_length=not self._shortcuts.unpadded)
 
@@ -161,7 +164,11 @@ class PlainEngine:
             if group.probabilities:
                 results.append(self._logits(batch).softmax(-1))
             elif batch.targets is not None:
-                results.append(-self._summed_losses(batch, *batch.targets)[:, None])
+                targets, owners = batch.targets
+                losses = self._at_head(token_losses, batch, targets)[:, None]
+                results.append(
+                    -losses.new_zeros(batch.places.shape[0], 1).index_add(0, owners, losses)
+                )
             else:
                 outputs = self._task.outputs(self._logits(batch), batch.inputs["labels"])
                 results.append(outputs[:, None])

@@ -3,6 +3,8 @@
 - Linear layers skip the padded positions.
 - Of the word embeddings, only the rows that are read are trained.
 - A language model computes logits only at the positions that have a label.
+- The tanh form of GELU takes one operation, not eight.
+- DeBERTa projects only the relative positions that a batch can reach.
 
 Dropout sees the same shapes as before, so it draws the same masks.
 """
@@ -18,6 +20,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from iaeval_captum.models.identity import is_unmodified
@@ -149,6 +152,25 @@ def packing_of(mask: np.ndarray, send: Send) -> tuple[Tensor, Tensor] | None:
     return send(rows), send(inverse)
 
 
+def _tanh_gelu(values: Tensor) -> Tensor:
+    return F.gelu(values, approximate="tanh")
+
+
+def _near_positions(
+    attention: Any, span: int, query: Tensor, key: Tensor, offsets: Any, table: Tensor, scale: int
+) -> Tensor:
+    """DeBERTa's scores for relative positions, from the middle of their `table`.
+
+    Up to half of `span`, each offset has a row of its own; beyond that they share rows.
+    """
+    length = max(query.shape[-2], key.shape[-2])
+    near = attention.pos_ebd_size = length if 2 * length <= span else span
+    middle = table[span - near : span + near]
+    return type(attention).disentangled_attention_bias(
+        attention, query, key, offsets, middle, scale
+    )
+
+
 class Shortened:
     """Makes the layers of `model`, a private copy, take `shortcuts` for the batch in `places`."""
 
@@ -158,11 +180,15 @@ class Shortened:
         for name, part in _wide_layers(model).items() if device_of(model).type == "cpu" else ():
             weights = part.weight, part.bias, type(part) is Conv1D
             part.forward = partial(self._linear, *weights, name in shortcuts.unpadded)
+        for part in model.modules():
+            if type(part) is NewGELUActivation:
+                part.forward = _tanh_gelu
+            elif type(part).__module__.endswith("deberta_v2") and hasattr(part, "pos_ebd_size"):
+                part.disentangled_attention_bias = partial(_near_positions, part, part.pos_ebd_size)
         if shortcuts.words is not None:
             model.get_submodule(shortcuts.words).forward = self._embed
         if shortcuts.head is not None:
-            head = model.get_submodule(shortcuts.head)
-            head.forward = partial(self._head, head.weight, head.bias)
+            model.get_submodule(shortcuts.head).forward = self._labelled_states
 
     def _linear(
         self, weight: Tensor, bias: Tensor | None, transposed: bool, unpadded: bool, values: Tensor
@@ -180,8 +206,7 @@ class Shortened:
         table, places = self.places.words
         return F.embedding(places.view(ids.shape), table)
 
-    def _head(self, weight: Tensor, bias: Tensor | None, values: Tensor) -> Tensor:
+    def _labelled_states(self, values: Tensor) -> Tensor:
+        """The model gives these in place of logits. The engine applies the head with the loss."""
         assert self.places.labelled is not None
-        return linear(values.flatten(0, 1).index_select(0, self.places.labelled), weight, bias)[
-            None
-        ]
+        return values.flatten(0, 1).index_select(0, self.places.labelled)

@@ -63,7 +63,7 @@ _OWN_SIZES = {
     "distilbert": {"hidden_dim": 64},
     "modernbert": {"intermediate_size": 64, "cls_token_id": 2, "sep_token_id": 3},
     "deberta-v2": {"intermediate_size": 64, "pooler_hidden_size": 64, "relative_attention": True}
-    | {"position_buckets": 8, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]},
+    | {"position_buckets": 14, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]},
 }
 
 

@@ -69,3 +69,19 @@ def test_a_linear_layer_has_torchs_values_and_gradients(rows, inputs, outputs, t
         for layer in (products.linear, F.linear)
     )
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_loss_over_a_vocabulary_has_torchs_value_and_gradients(device):
+    generator = torch.Generator().manual_seed(0)
+    shapes = (2500, 5), (11, 5), (11,), (2500,)
+    *given, shares = (torch.rand(shape, generator=generator).to(device) for shape in shapes)
+    given = [tensor.requires_grad_() for tensor in given]
+    targets = torch.randint(11, (2500,), generator=generator).to(device)
+    losses = F.cross_entropy(F.linear(*given), targets, reduction="none")
+    torch.testing.assert_close(products.token_losses(*given, targets), losses)
+    found, expected = (
+        (loss, *torch.autograd.grad(loss / 100, given))
+        for loss in (products.vocabulary_loss(*given, targets, shares), losses @ shares)
+    )
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
