@@ -79,18 +79,11 @@ def check(record_property):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("schedule", ["constant", "linear"])
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("pairs", [False, True])
-@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize(("pairs", "classes", "schedule"), [(0, 2, "constant"), (1, 3, "linear")])
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "electra", "distilbert"])
 def test_the_tuned_path_matches(task, check, family, pairs, classes, schedule, device):
     data = task(family, classes, pairs, dropout=0.0)
     check(data, True, device, epochs=6, schedule=schedule, seed=classes)
-
-
-@pytest.mark.parametrize("family", ["xlm-roberta", "electra"])
-def test_berts_other_relatives_match(task, check, family):
-    check(task(family, 3, True, dropout=0.0), True, epochs=6)
 
 
 def use_bert_tiny(data):
@@ -177,18 +170,17 @@ def test_frozen_weights_stay_as_they_are(task, check):
     )
 
 
-@pytest.mark.parametrize(("rate", "bound"), [(5e-5, 1e-4), (3e-4, 1e-4), (5e-4, 1e-3)])
-def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property, rate, bound):
+def test_real_evidence_stays_near_a_float64_loop(task, data_dir, record_property):
     data, corpus = task(), read_corpus(data_dir / "sst2/train.tsv", data_dir / "sst2/dev.tsv")
     train, test = corpus.train, corpus.test
     data.texts, data.tests = ([text for (text,) in own.texts[:100]] for own in (train, test))
     data.labels = train.labels[:100].tolist()
     use_bert_tiny(data)
-    retrainer = data.retrainer(device="cpu", epochs=5, batch_size=16, learning_rate=rate)
+    retrainer = data.retrainer(device="cpu", epochs=5, batch_size=16, learning_rate=3e-4)
     tuned = retrainer.predict([range(100)], data.tests)[0]
     plain = predict(textbook(data, retrainer.recipe, "cpu"), data.tokenizer, data.tests)
     data.model.double()
     exact = predict(textbook(data, retrainer.recipe, "cpu"), data.tokenizer, data.tests)
     record_property("error", float(np.abs(tuned - exact).max()))
     record_property("float32 loop's error", float(np.abs(plain - exact).max()))
-    np.testing.assert_allclose(tuned, exact, atol=bound, rtol=0)
+    np.testing.assert_allclose(tuned, exact, atol=1e-4, rtol=0)

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from iaeval_captum import InputError
 from iaeval_captum.retraining import optimiser
 from iaeval_captum.retraining.plain import PlainEngine
 from iaeval_captum.retraining.stacked import StackedEngine
+from iaeval_captum.retraining.subsets import Subset, in_groups
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SUBSETS = [np.random.default_rng(seed).permutation(22)[: 11 + seed // 5] for seed in range(7)]
@@ -103,3 +106,13 @@ def test_bf16_is_close_to_float32(task, device, tuned):
         for precision in ("float32", "bf16")
     )
     assert 1e-5 < np.abs(exact - rounded).max() < 0.05
+
+
+@given(st.integers(1, 99), st.integers(1, 12), st.integers(1, 5))
+def test_stacks_share_evenly_among_workers(count, most, workers):
+    subsets = [Subset(b"", np.arange(3), tokens, np.arange(0)) for tokens in range(count)]
+    groups = list(in_groups(subsets, lambda subset: most, workers))
+    sizes = list(map(len, groups))
+    assert [subset.tokens for group in groups for subset in group] == list(range(count))
+    assert max(sizes) <= min(most, min(sizes) + 1)
+    assert len(groups) % workers == 0 or max(sizes) == 1

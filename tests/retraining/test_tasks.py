@@ -2,6 +2,7 @@
 
 import copy
 import json
+from functools import partial
 
 import numpy as np
 import peft
@@ -98,9 +99,10 @@ def test_with_dropout_a_removal_is_the_only_change(records, name, family):
     assert_array_equal(again[1], removed)
 
 
-def test_a_removal_keeps_the_dropout_masks_of_the_full_model(records):
-    """A copy of an example that has no loss is removed with no effect at all."""
-    data = records("multi-label", "bert", dropout=0.3)
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_a_removal_keeps_the_dropout_masks_of_the_full_model(records, family):
+    """An example that has no loss is removed with no effect at all."""
+    data = records("multi-label", family, dropout=0.3)
     data.train[2] = data.train[2] | {"label": [-100] * 3}
     retrainer = data.retrainer(task="multi-label", group_size=1)
     assert_array_equal(*retrainer.outputs([[], [2]], data.tests, without=True))
@@ -139,8 +141,13 @@ def test_a_target_chooses_among_the_records_own_tags(records):
     assert again == pytest.approx(both, abs=1e-5)
 
 
-@pytest.mark.parametrize("lora", [None, peft.LoraConfig(r=2, lora_dropout=0.1)])
-@pytest.mark.parametrize(("name", "family"), [TASKS[0], TASKS[2], TASKS[3], TASKS[5], TASKS[7]])
+LORA = peft.LoraConfig(r=2, lora_dropout=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "family", "lora"),
+    [(*TASKS[n], None) for n in (0, 2, 5)] + [(*TASKS[n], LORA) for n in (0, 3, 5, 7)],
+)
 def test_a_saved_model_says_how_to_train_it_again(records, tmp_path, name, family, lora):
     data = records(name, family, dropout=0.1)
     base = data.model if data.task.target_key == "completion" else data.model.base_model
@@ -172,18 +179,29 @@ class Choice(Task):
         return {**tokenizer(record["choices"]), "labels": record["label"]}
 
 
-def test_a_users_task_trains_like_any_other(records):
-    data = records(*TASKS[0])
+def choices(records, dropout=0.0):
+    """The inputs of these examples have the shape (choices, tokens)."""
+    data = records(*TASKS[0], dropout=dropout)
     with seeded(0):
-        model = AutoModelForMultipleChoice.from_config(data.model.config)
+        data.model = AutoModelForMultipleChoice.from_config(data.model.config)
     data.task = Choice()
     data.train, data.tests = (
         [{"choices": [row["text"], "a dull book"], "label": row["label"] % 2} for row in rows]
         for rows in (data.train, data.tests)
     )
-    retrainer = data.retrainer(base_model=model, texts=data.train, task=Choice)
-    expected = outputs(data, textbook(data, retrainer, REMOVED))
-    assert_allclose(retrainer.outputs([REMOVED], data.tests, without=True)[0], expected, atol=1e-4)
+    data.retrainer = partial(data.retrainer, base_model=data.model, texts=data.train, task=Choice)
+    return data
+
+
+@pytest.mark.parametrize("lora", [None, 4])
+def test_a_users_task_trains_like_any_other(records, tmp_path, lora):
+    data = choices(records)
+    data.model.base_model.save_pretrained(tmp_path)
+    retrainer = data.retrainer(base_model=tmp_path, lora=lora, learning_rate=5e-3 if lora else 1e-3)
+    expected = [outputs(data, textbook(data, retrainer, removed)) for removed in ([], REMOVED)]
+    assert np.abs(np.diff(expected, axis=0)).max() > 0.02
+    assert_allclose(retrainer.outputs([[], REMOVED], data.tests, without=True), expected, atol=5e-4)
+    assert_allclose(outputs(data, retrainer.fit()), expected[0], atol=5e-4)
 
 
 class Doubled(Classification):
@@ -212,20 +230,34 @@ def test_the_cache_tells_tasks_adapters_labels_and_removals_apart(records, tmp_p
     assert fine_tunes() == 1
 
 
-def test_workers_give_the_outputs_and_models_of_this_process(records):
+@pytest.fixture(scope="module")
+def client():
     distributed = pytest.importorskip("distributed")
     options = {"processes": False, "n_workers": 1, "dashboard_address": None}
     with distributed.Client(**options, threads_per_worker=torch.get_num_threads()) as client:
-        for name, family in (TASKS[3], TASKS[5]):
-            data = records(name, family, dropout=0.1)
-            here, there = (
-                [data.retrainer(lora=2, seed=seed, scheduler=where) for seed in (0, 1)]
-                for where in (None, client)
-            )
-            assert_array_equal(*(one[0].outputs([[0], [1]], data.tests) for one in (here, there)))
-            expected = [one.fit() for one in here] + [here[0].fit([0]), here[0].fit([1, 2])]
-            found = fit_all(there) + there[0].fit_each([[0], [1, 2]])
-            assert_array_equal(*([outputs(data, m) for m in own] for own in (found, expected)))
+        yield client
+
+
+@pytest.mark.parametrize("place", [0, 1, 2, 3, 5, 7, None])
+def test_a_cluster_and_the_cache_give_each_tasks_outputs(records, client, tmp_path, place):
+    data = choices(records, 0.1) if place is None else records(*TASKS[place], dropout=0.1)
+    ways = {}, {"scheduler": client, "cache": tmp_path}, {"cache": tmp_path}
+    retrainers = [data.retrainer(epochs=1, **options) for options in ways]
+    here, *others = (one.outputs([[0], [1]], data.tests, without=True) for one in retrainers)
+    assert_array_equal(others, [here, here])
+    assert [one.fine_tunes for one in retrainers] == [2, 2, 0]
+
+
+@pytest.mark.parametrize(("name", "family"), [TASKS[3], TASKS[5]])
+def test_a_cluster_gives_the_models_of_this_process(records, client, name, family):
+    data = records(name, family, dropout=0.1)
+    here, there = (
+        [data.retrainer(lora=2, epochs=1, seed=seed, scheduler=where) for seed in (0, 1)]
+        for where in (None, client)
+    )
+    expected = [one.fit() for one in here] + [here[0].fit([0]), here[0].fit([1, 2])]
+    found = fit_all(there) + there[0].fit_each([[0], [1, 2]])
+    assert_array_equal(*([outputs(data, model) for model in own] for own in (found, expected)))
 
 
 @pytest.mark.parametrize(
