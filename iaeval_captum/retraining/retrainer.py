@@ -65,6 +65,7 @@ class Retrainer:
         tokenizer: By default the one saved with `base_model`.
         device: By default a GPU where there is one.
         new_head: Draw the head from `seed` even if `base_model` has one, if the task has a head.
+            A head or pooler that the base lacks, or has in another size, is always drawn.
         tuned: `False` forces the model's own forward pass, with no shortcut.
         group_size: The most models that train at once. By default it suits the device's memory.
         cache: A folder that keeps each result as it finishes, or `True` for the usual one.
