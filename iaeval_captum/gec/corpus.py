@@ -180,8 +180,12 @@ def read_corpus(
         )
     if targets and reference_m2 is not None:
         raise InputError("Give --reference or --reference-m2, not both.")
+    gold = None if reference_m2 is None else read_m2(Path(reference_m2), skip_bad_edits, encoding)
+    known = None
+    if gold and outputs and source is None:
+        source, known = reference_m2, gold.sources
     if source is not None:
-        read = reader.parallel(Path(source), outputs, targets)
+        read = reader.parallel(Path(source), outputs, targets, known)
         own = read.references if reference_m2 is None else []
         corpus = from_texts(Path(source).name, *read[:2], own, extractor, keep_spacing)
         corpus = replace(corpus, ids=read.ids, notes=[*read.notes, *corpus.notes])
@@ -202,10 +206,7 @@ def read_corpus(
         raise InputError("--seeda takes no references: its lines have no fixed order to match.")
     elif seeda is not None:
         corpus = _seeda(Path(seeda), encoding)
-    if reference_m2 is None:
-        return corpus
-    gold = read_m2(Path(reference_m2), skip_bad_edits, encoding)
-    return _with_gold(corpus, Path(reference_m2), gold)
+    return _with_gold(corpus, Path(reference_m2), gold) if gold and reference_m2 else corpus
 
 
 def _paths(files: File | Sequence[File]) -> list[Path]:
@@ -235,7 +236,7 @@ def _seeda(folder: Path, encoding: str | None) -> Corpus:
 
 
 def _with_gold(corpus: Corpus, path: Path, gold: M2) -> Corpus:
-    ours, theirs = corpus.sources, _m2(path, gold).sources
+    ours, theirs = corpus.sources, gold.sources
     if len(ours) != len(theirs):
         raise InputError(f"{corpus.title} has {len(ours)} sentences but {path} has {len(theirs)}.")
     for row, (own, other) in enumerate(zip(ours, theirs, strict=True), 1):

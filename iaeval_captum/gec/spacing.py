@@ -5,6 +5,7 @@ A system that returns `doesn't,` for `do n't ,` has made one edit, and not three
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import Levenshtein
@@ -20,9 +21,12 @@ from iaeval_captum.gec.tokens import (
     ordinary_gap,
 )
 
-_FREE_MARK = re.compile(r"(?<=\s)[,.!?](?!\S)")
-_WORD_AND_MARK = re.compile(r"(?<!\S)(\S*[\w)\"'”’])([,.!?])[\"'”’)]*(?!\S)")
-_JOINED = re.compile(rf"\w{CLITIC.pattern}|\w[;:)\"”](?!\S)|(?<!\S)[(\"“]\w")
+_FREE_MARK = re.compile(r"(?<=\s)(?:[,!?।،؟]|\.+)(?!\S)")
+_FREE_CLITIC = re.compile(rf"\w {CLITIC.pattern}")
+_WORD_AND_MARK = re.compile(r"(?<!\S)(\S*[\w\u093e-\u094d)\"'”’])([,.!?।،؟])[\"'”’)]*(?!\S)")
+_JOINED = re.compile(rf"\w{CLITIC.pattern}|\w[;:)\"”](?!\S)|(?<!\S)[(\"“]\w|[$€£]\d|\d%|\w—")
+_SYMBOL = re.compile("[$€£—]")
+_NO_BREAK = re.compile("[\xa0\u202f]")
 _SPACED_SCRIPT = re.compile(f"[{UNSPACED}] (?=[{UNSPACED}])")
 _TIGHT_SCRIPT = re.compile(f"[{UNSPACED}](?=[{UNSPACED}])")
 _LAYOUT = re.compile(r"[^\S ]|[.!?。！？]\W*\s\s")
@@ -46,10 +50,12 @@ def style_of(sources: Iterable[str]) -> Style:
     free, attached = len(_FREE_MARK.findall(text)), len(_attached_marks(text))
     spaced, tight = len(_SPACED_SCRIPT.findall(text)), len(_TIGHT_SCRIPT.findall(text))
     # One stray space before a comma is a writer's slip, and shows no tokenisation.
-    is_shown = free > 1 or bool(re.search(r"\s[.!?]$", text))
+    loose = len(_FREE_CLITIC.findall(text))
+    is_shown = free > 1 or loose or re.search(r"\s(?:[!?।؟]|\.+)$", text)
+    is_tokenised = is_shown and free + loose > _MOSTLY * attached
     clitics = [text[match.start() - 1 : match.start()].isalnum() for match in CLITIC.finditer(text)]
     return Style(
-        True if is_shown and free > _MOSTLY * attached else False if attached >= free + 1 else None,
+        True if is_tokenised else False if attached > free else None,
         None if not spaced + tight else _MOSTLY * spaced > tight,
         not tight,
         2 * sum(clitics) > len(clitics),
@@ -67,6 +73,8 @@ def respaced(source: str, correction: str, style: Style) -> str:
     """A stripped correction, as its source is written. One that is so already stays as it is."""
     if source == correction or not source or not correction:
         return correction
+    if not _NO_BREAK.search(source):
+        correction = _NO_BREAK.sub(" ", correction)
     if style.tokenised and not style.splits_hyphens:
         correction = _LOOSE_HYPHEN.sub(
             lambda m: m[1] + m[2] if "".join(m.groups()) in source else m[0], correction
@@ -113,7 +121,12 @@ def _is_written_otherwise(source: str, correction: str, style: Style) -> bool:
 
 def _pieces(text: str) -> tuple[list[str], list[str]]:
     """The smallest tokens, and the space before each."""
-    spans = fine(text)
+    cuts = {at for symbol in _SYMBOL.finditer(text) for at in symbol.span()}
+    spans = [
+        piece
+        for start, end in fine(text)
+        for piece in pairwise([start, *sorted(cuts.intersection(range(start + 1, end))), end])
+    ]
     ends = [0, *(end for _, end in spans)]
     gaps = [text[end:start] for end, (start, _) in zip(ends, spans, strict=False)]
     return [text[start:end] for start, end in spans], gaps
@@ -137,9 +150,11 @@ def _partners(old: list[str], new: list[str]) -> dict[int, int]:
 
 
 def _is_layout(before: str, theirs: str, ours: str) -> bool:
-    """Whether two gaps differ in a line break, or in how far apart two sentences stand."""
+    """Whether two gaps differ in a line break, in whether a line may break there, or in how far
+    apart two sentences stand."""
     between_sentences = re.search(r"[.!?。！？]\W*$", before[-4:])
-    return "\n" in theirs + ours or bool(theirs and ours and between_sentences)
+    is_free = between_sentences or _NO_BREAK.search(theirs + ours)
+    return "\n" in theirs + ours or bool(theirs and ours and is_free)
 
 
 def _gap(before: str, tokens: list[str], own: str, theirs: str | None, style: Style) -> str:
@@ -154,6 +169,8 @@ def _gap(before: str, tokens: list[str], own: str, theirs: str | None, style: St
         return own if is_dash or ordinary_gap(before, right) else ""
     if own or not style.tokenised:
         return own
+    if theirs is not None and _SYMBOL.search(left + right):
+        return theirs
     if CLITIC.match(right):
         return "" if style.joins_clitics else " "
     if {left, right} & {"-", "/"} and not (is_punctuation(left) and is_punctuation(right)):

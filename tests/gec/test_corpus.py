@@ -125,6 +125,27 @@ def test_columns_of_ids_and_sources_are_not_text():
     assert corrections(read_corpus(source, plain)) == corrections(corpus)
 
 
+def test_a_source_that_nobody_corrected_is_not_to_be_deleted():
+    source = file("src", "1\t他有个猫。\t他有只猫。", "2\t的的的。\t无法标注")
+    output = file("hyp", "他有只猫。", "的。")
+    expected = [["他有只猫。"], ["的的的。"]]
+    for gold in (), source, file("some", "1\t他有只猫。"):
+        assert references(read_corpus(source, output, references=gold)) == expected
+
+
+def test_gold_m2_gives_the_sources_and_is_never_read_as_lines():
+    gold, output = file("gold", "S It rain .", a("1 2", "rains")), file("hyp", "It rains.")
+    corpus = read_corpus(hypotheses=output, reference_m2=gold)
+    assert corrections(corpus) == references(corpus) == [["It rains ."]]
+    with pytest.raises(InputError, match="gold is an M2 file"):
+        read_corpus(gold, gold)
+
+
+def test_a_tokenised_sentence_is_no_header():
+    lines = "It rain .", "First , input , output , and so on ."
+    assert read_corpus(file("src", *lines), "src").sources == list(lines)
+
+
 def test_tabs_separate_references_but_not_the_words_of_one():
     source = file("src", "Pes štěká na kočka .", "To je\tdobrý den .")
     gold = file("gold", "Pes štěká na kočku .\tPes štěkal na kočku .", "To je\tdobrý den .")
@@ -154,6 +175,7 @@ def test_essays_are_paired_by_id_whatever_their_line_breaks():
         ("pairs.tsv", ["id\tOriginal\tTarget", "7\tYes, it rain.\tYes, it rains."]),
         ("pairs.jsonl", [json.dumps({"input": "Yes, it rain.", "prediction": "Yes, it rains."})]),
         ("pairs.txt", ["Yes, it rain.\tYes, it rains."]),
+        ("pairs.tsv", ['"1"\t"Yes, it rain."\t"Yes, it rains."']),
     ],
 )
 def test_pairs_come_as_a_table(name, lines):
@@ -196,6 +218,17 @@ def test_files_are_read_in_the_named_encoding():
             "No , it does n't , sadly ( sir ) .",
             "No, it doesn't, sadly (sir).",
         ),
+        ("It cost $ 5 , or 9 % .", "It costs $5, or 9%.", "It costs $ 5 , or 9 % ."),
+        ("Li 's dog are n't here ...", "Li's dogs aren't here...", "Li 's dogs are n't here ..."),
+        ("He do n't like tea", "He doesn't like tea", "He does n't like tea"),
+        (
+            "Good -- very good , he say .",
+            "Good—very good, he says.",
+            "Good — very good , he says .",
+        ),
+        ("वह घर जाती है ।", "वह घर जाता है।", "वह घर जाता है ।"),
+        ("He go home .", "He\xa0goes\xa0home\xa0.", "He goes home ."),
+        ("Dr.\xa0Li go home.", "Dr. Li goes home.", "Dr.\xa0Li goes home."),
         ("他 有 个 猫 。", "他有一只猫。", "他 有 一 只 猫 。"),
         ("我们 喜换 小猫 。", "我们喜欢小猫。", "我们 喜欢 小猫 。"),
         ("他有个猫。", "他 有 一 只 猫 。", "他有一只猫。"),
@@ -240,6 +273,12 @@ def test_a_slip_in_the_middle_is_found_but_a_deleted_last_sentence_is_none():
     assert corrections(read_corpus(source, file("hyp", *SOURCES, ""))) == [[*SOURCES, ""]]
 
 
+def test_rows_in_another_order_are_refused():
+    output = file("hyp", SOURCES[4], *SOURCES[1:4], SOURCES[0])
+    with pytest.raises(InputError, match="row 1 goes with source 5"):
+        read_corpus(file("src", *SOURCES), output)
+
+
 @pytest.mark.parametrize(
     ("source", "correction"),
     [
@@ -248,6 +287,7 @@ def test_a_slip_in_the_middle_is_found_but_a_deleted_last_sentence_is_none():
             "We grow oats" + " , rye , corn" * 14 + " , rye",
         ),
         ("I like it , and he like it .", "I like it , and he likes it" + " , and he likes it" * 9),
+        ("He go home now .", "He goes" + " very" * 60),
         ("我买了书，笔，纸和墨。", "我买了书" + "，笔，纸" * 15),
     ],
 )
@@ -291,3 +331,13 @@ def test_conll_2014s_own_edits_are_right_however_they_are_cut(data_dir):
         (found,) = checked(LevenshteinExtractor(), [gold.source], [some])
         labels += reference_labels(found, [gold])
     assert sum(labels) / len(labels) > 0.95
+
+
+def test_gold_corrections_are_right_against_their_own_m2(data_dir):
+    gold = data_dir / "m2" / "nucle14-2a.m2"
+    texts = corrections(read_corpus(m2=gold))
+    outputs = [file(f"annotator{number}", *own) for number, own in enumerate(texts)]
+    corpus = read_corpus(hypotheses=outputs, reference_m2=gold)
+    rows = (row for own in corpus.systems.values() for row in enumerate(own))
+    labels = [label for row in rows for label in corpus.labels(*row)]
+    assert len(labels) > 5000 and all(labels)

@@ -68,7 +68,9 @@ def _passage(steps: Sequence[Change], first: int) -> int:
         shorter = min(cover.end - cover.start, cover.new_end - cover.new_start)
         if shorter > _PASSAGE and not size:
             break
-        if _surplus(steps[at]) * sign > 0 and abs(_surplus(cover)) >= max(_PASSAGE, 2 * shorter):
+        touches = 0 < size == at - first and steps[at].start == steps[at - 1].end
+        grows = touches or _surplus(steps[at]) * sign > 0
+        if grows and abs(_surplus(cover)) >= max(_PASSAGE, 2 * shorter):
             size = at + 1 - first
     return size
 

@@ -1,5 +1,6 @@
 """Sources, corrections and references in the layouts of the shared tasks, matched row by row."""
 
+import csv
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -11,12 +12,14 @@ from Levenshtein import ratio
 
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.files.lines import lined_up, read_lines
+from iaeval_captum.gec.files.m2 import is_m2
 from iaeval_captum.gec.files.tables import Columns, Entries, has_header, is_never_lines, read_table
 from iaeval_captum.gec.tokens import squeezed
 
 ESSAY_HEADER = "### essay_id = "
 _ESSAY = re.compile(r"\s*###\s*essay_id\s*=\s*(.*?)\s*")
-_ID = re.compile(r"(?=.*\d)[\w.:/#-]+", re.ASCII)
+_ID = re.compile(r"(?=.*\d)[\w.:/#+-]+", re.ASCII)
+_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
 # What MuCGEC writes in place of a reference: "no error", and "cannot be annotated".
 _UNCHANGED, _NO_REFERENCE = "没有错误", "无法标注"
 
@@ -35,9 +38,18 @@ class Reader(NamedTuple):
     columns: Columns = Columns()
     encoding: str | None = None
 
-    def parallel(self, source: Path, outputs: Sequence[Path], targets: Sequence[Path]) -> Parallel:
-        """Without files of their own, corrections and references are the source's other columns."""
-        first = self._entries(source)
+    def parallel(
+        self,
+        source: Path,
+        outputs: Sequence[Path],
+        targets: Sequence[Path],
+        known: list[str] | None = None,
+    ) -> Parallel:
+        """Without files of their own, corrections and references are the source's other columns.
+
+        `known` holds the sources, where another reader has read them.
+        """
+        first = self._entries(source) if known is None else Entries(None, known, {}, [])
         if first.sources is None:
             raise InputError(f"{source} has no column of sources. Give --source-column.")
         ids, notes = first.ids, list(first.notes)
@@ -45,7 +57,9 @@ class Reader(NamedTuple):
         notes += [note for _, own in files for note in own.notes if note not in notes]
         sources, systems, references = _matched(source, first, files, len(outputs))
         size = len(sources)
-        own = _by_reference(sources, [*first.references, *[[]] * size][:size])
+        rows = [*first.references, *[[]] * size][:size]
+        own = _by_reference(sources, rows)
+        _keep_uncorrected(sources, own, [rows])
         if not outputs:
             systems = {name: texts[:size] for name, texts in first.corrections.items()}
         if not systems and len(own) == 1:
@@ -68,6 +82,8 @@ class Reader(NamedTuple):
     def _entries(self, path: Path, source: Entries | None = None) -> Entries:
         """What a file holds: sources or, given those of the `source` file, corrections of them."""
         lines = [] if is_never_lines(path) else read_lines(path, self.encoding)
+        if is_m2(lines):
+            raise InputError(f"{path} is an M2 file. Give it as --reference-m2, or as --m2.")
         if is_never_lines(path) or has_header(path, lines, self.columns):
             return read_table(path, self.columns, self.encoding)
         if any(map(_ESSAY.fullmatch, lines)):
@@ -98,6 +114,8 @@ def _essays(path: Path, lines: Sequence[str]) -> tuple[list[str] | None, list[li
 def _tabbed(lines: Sequence[str]) -> tuple[list[str] | None, list[list[str]]]:
     """Each line's cells, and the first of them apart if these are ids."""
     rows = [line.split("\t") for line in lines]
+    if all(_QUOTED.fullmatch(line) for line in lines if line):
+        rows = [cells or [""] for cells in csv.reader(lines, delimiter="\t")]
     filled = [cells for cells in rows if "".join(cells).strip()]
     ids = [cells[0].strip() for cells in filled]
     has_text = any("".join(cells[1:]).strip() for cells in filled)
@@ -141,7 +159,7 @@ def _matched(
     sources = first.sources or []
     systems: list[tuple[Path, list[str]]] = []
     names = _names([path for path, _ in files[:outputs]])
-    labels, references = [], []
+    labels, references, given = [], [], []
     for number, (path, entries) in enumerate(files):
         order = _order(name, first, path, entries, number < outputs)
         _check_sources(name, sources, path, entries, order)
@@ -157,6 +175,7 @@ def _matched(
             raise InputError(f"{path} has no column of corrections. Give --hypothesis-column.")
         if number >= outputs:
             references += [(path, texts) for texts in columns.values()]
+            given.append(rows)
             continue
         if len(columns) > 1 and not entries.corrections:
             row = next(row for row, text in enumerate(columns["2"], 1) if text)
@@ -165,7 +184,18 @@ def _matched(
         labels += [names[number] + f": {title}" * (len(columns) > 1) for title in columns]
     paths, texts = zip((name, sources), *systems, *references, strict=True)
     sources, *others = lined_up(paths, texts)
+    _keep_uncorrected(sources, others[len(labels) :], given)
     return sources, dict(zip(labels, others, strict=False)), others[len(labels) :]
+
+
+def _keep_uncorrected(
+    sources: list[str], references: list[list[str]], files: Sequence[Sequence[list[str]]]
+) -> None:
+    """Make a source that no file has a reference for its own, since a blank would delete it."""
+    for row, source in enumerate(sources if references else ()):
+        cells = (cell.strip() for rows in files if row < len(rows) for cell in rows[row])
+        if set(cells) <= {_NO_REFERENCE} and not any(texts[row] for texts in references):
+            references[0][row] = source
 
 
 def _order(

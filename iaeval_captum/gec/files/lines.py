@@ -1,6 +1,7 @@
 """Files with one sentence a line."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import Levenshtein
@@ -12,6 +13,9 @@ from iaeval_captum.text.files import read_text
 # all, after a toll for each row that keeps chance likeness from adding up.
 _SLIPPED, _TOLL = 0.8, 0.15
 _FARTHEST = 3
+# Unrelated sentences are less alike than the first, and most corrections more than the second.
+_UNLIKE, _CLOSE = 0.6, 0.8
+_SEARCHED = 20  # rows for which a better source is sought
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> list[str]:
@@ -54,6 +58,11 @@ def lined_up(names: Sequence[object], texts: Sequence[list[str]]) -> list[list[s
         if where:
             change = "lost" if slip and slip[1] > 0 else "gained"
             raise InputError(f"{name} has {change} a line, against {names[0]}.{where}")
+        if len(moved := _moved(sources, lines)) > 1:
+            raise InputError(
+                f"{name} is not in the order of {names[0]}: row {moved[0][0] + 1} goes with source "
+                f"{moved[0][1] + 1}."
+            )
     if not size:
         raise InputError(f"{names[0]} has no sentences.")
     return [lines[:size] for lines in texts]
@@ -89,6 +98,21 @@ def _slip(sources: Sequence[str], lines: Sequence[str]) -> tuple[int, int] | Non
     earliest = min(slips, key=lambda slip: slip[1])
     near = (slip for slip in slips if slip[2] == earliest[2])
     return max(near)[1:]
+
+
+def _moved(sources: Sequence[str], lines: Sequence[str]) -> list[tuple[int, int]]:
+    """Rows that are unlike their own source, and the other source that each is close to."""
+    pairs = enumerate(zip(lines, sources, strict=False))
+    unlike = (row for row, pair in pairs if len(pair[0]) > 15 and _likeness(*pair) < _UNLIKE)
+    moved = []
+    for row in islice(unlike, _SEARCHED):
+        likeness, other = max((_likeness(lines[row], own), at) for at, own in enumerate(sources))
+        if (
+            likeness > _CLOSE
+            and _likeness("".join(lines[other : other + 1]), sources[other]) < _UNLIKE
+        ):
+            moved.append((row, other))
+    return moved
 
 
 def _likeness(line: str, source: str) -> float:

@@ -1,6 +1,7 @@
 """M2 files: tokenised sources with each annotator's edits."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -47,6 +48,10 @@ class M2:
     notes: list[str]
     blocks: list[Block]
     alternatives: list[list[str]]
+
+    @property
+    def sources(self) -> list[str]:
+        return [sentence.source for sentence in next(iter(self.systems.values()))]
 
 
 @dataclass
@@ -109,6 +114,10 @@ def read_m2(path: str | Path, skip_bad: bool = False, encoding: str | None = Non
     names = sorted({name for block in blocks for name in block.edits}, key=lambda n: (len(n), n))
     systems = {name: [reading.sentence(name) for reading in readings] for name in names or ["0"]}
     return M2(systems, notes, blocks, [reading.alternatives() for reading in readings])
+
+
+def is_m2(lines: Sequence[str]) -> bool:
+    return any(_EDIT.fullmatch(line.strip()) for line in lines if line.startswith("A "))
 
 
 def _choices(correction: str) -> list[str]:

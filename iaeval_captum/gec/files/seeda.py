@@ -34,10 +34,10 @@ def read_seeda(folder: str | Path, encoding: str | None = None) -> Judgements:
     if not root.is_dir():
         raise InputError(f"{folder} is not a folder. Give SEEDA's EditEval_Step1 folder.")
     found = Judgements([], [], [])
-    paths = next(root.rglob("EditEval_Step1"), root).rglob("[0-9]*.txt")
+    paths = next(root.rglob("EditEval_Step1"), root).rglob("[0-9]*.[tT][xX][tT]")
     for path in sorted(paths, key=lambda path: (path.parent, len(path.name), path.name)):
         for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
-            if re.match(r"<s\d", line):
+            if re.search(r"<s\d", line):
                 try:
                     sentence, labels = _read_line(line)
                 except InputError as error:

@@ -47,7 +47,8 @@ def has_header(path: Path, lines: Sequence[str], columns: Columns) -> bool:
     asked = {name_key(name) for names in columns for name in names}
     least = 1 if format_suffix(path) in (".csv", ".tsv") else 2
     for line in lines[:20]:
-        keys = [name_key(cell.strip(' "')) for cell in re.split("[\t,;|]", line)]
+        # A comma with a space before it belongs to a tokenised sentence.
+        keys = [name_key(cell.strip(' "')) for cell in re.split(r"[\t|]|(?<! )[,;]", line)]
         known = [k for k in keys if k in asked or any(n.fullmatch(k) for n in _NAMES.values())]
         if len(keys) > 1 and known and len(known) + ("id" in keys) >= least:
             return True
