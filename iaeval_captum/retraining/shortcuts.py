@@ -84,10 +84,8 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
         with evaluating(model), _hooked(hooks):
             return task.logits(model, batch)
 
-    def agrees(hooks: Mapping[Any, Callable[..., Any]], pick: Callable[[Tensor], Tensor]) -> bool:
-        with suppress(RuntimeError, IndexError):  # the model relies on the shape
-            return torch.allclose(pick(run(hooks)), pick(expected), rtol=1e-4, atol=1e-5)
-        return False
+    def real(logits: Tensor) -> Tensor:
+        return logits[is_real] if logits.shape[:-1] == is_real.shape else logits
 
     def watch(module: Any, inputs: Any, _: Any) -> None:
         seen[module] += inputs[:1]
@@ -100,9 +98,9 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
         if {x.shape[:-1] for x in seen[part] if len(x) == len(rows)} == {is_real.shape}
     ]
     spoil = dict.fromkeys(
-        unpadded, lambda _, __, y: y if len(y) != len(rows) else _spoilt(y, is_real)
+        unpadded, lambda _, __, y: y if y.shape[:-1] != is_real.shape else _spoilt(y, is_real)
     )
-    if not agrees(spoil, lambda y: y[is_real] if y.shape[:-1] == is_real.shape else y):
+    if not torch.allclose(real(run(spoil)), real(expected), rtol=1e-4, atol=1e-5):
         unpadded = []
     has_own_rows = (
         type(words) is nn.Embedding
@@ -112,7 +110,11 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
         and len(seen[words]) == 1  # GPT-2 looks up any segment ids there too
         and torch.equal(seen[words][0], batch["input_ids"])
     )
-    is_last = type(head) is nn.Linear and agrees({head: lambda _, __, y: y[:1, :1]}, _first)
+    is_last = False
+    if type(head) is nn.Linear:
+        marker = torch.linspace(-99, 99, head.in_features, device=is_real.device)[None]
+        with suppress(RuntimeError, IndexError):  # BART adds a bias to the head's output
+            is_last = torch.equal(run({head: lambda *_: marker.clone()}), marker)
     return Shortcuts(
         frozenset(names[part] for part in unpadded),
         names[words] if has_own_rows else None,
@@ -122,10 +124,6 @@ def find_shortcuts(model: Any, task: Task, example: Encoded) -> Shortcuts | None
 
 def _spoilt(values: Tensor, is_real: Tensor) -> Tensor:
     return values.masked_fill(~is_real[..., None], 1.0)
-
-
-def _first(logits: Tensor) -> Tensor:
-    return logits[0, 0]
 
 
 @dataclass

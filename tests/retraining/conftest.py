@@ -60,6 +60,8 @@ _SIZES = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 _OWN_SIZES = {
     "gpt2": {},
     "t5": {"d_ff": 64, "d_kv": 32, "num_decoder_layers": 1, "decoder_start_token_id": 0},
+    "bart": {"decoder_layers": 1, "encoder_ffn_dim": 64, "decoder_ffn_dim": 64},
+    "gemma2": {"intermediate_size": 64, "head_dim": 32, "num_key_value_heads": 1},
     "distilbert": {"hidden_dim": 64},
     "modernbert": {"intermediate_size": 64, "cls_token_id": 2, "sep_token_id": 3},
     "deberta-v2": {"intermediate_size": 64, "pooler_hidden_size": 64, "relative_attention": True}

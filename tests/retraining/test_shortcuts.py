@@ -27,7 +27,9 @@ def onednn_for_every_product(monkeypatch):
         ("classification", "fnet", False, True, False),  # mixes padding into every token
         ("causal-lm", "gpt2", True, False, True),  # its head is its word embeddings
         ("causal-lm", "llama", True, True, True),
+        ("causal-lm", "gemma2", True, False, False),  # caps its logits
         ("seq2seq", "t5", True, False, True),
+        ("seq2seq", "bart", True, False, False),
     ],
 )
 def test_shortcuts_give_the_plain_paths_outputs(records, name, family, unpadded, words, head):
@@ -85,3 +87,12 @@ def test_the_loss_over_a_vocabulary_has_torchs_value_and_gradients(device):
         for loss in (products.vocabulary_loss(*given, targets, shares), losses @ shares)
     )
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+
+
+def test_a_language_model_in_bf16_is_close_to_float32(records):
+    data = records("causal-lm", "gpt_neox")
+    exact, rounded = (
+        data.retrainer(precision=precision).outputs([range(8)], data.tests)
+        for precision in ("float32", "bf16")
+    )
+    assert 1e-5 < np.abs(rounded / exact - 1).max() < 0.02
