@@ -10,10 +10,9 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.gec.metrics.neural import load_whole
 from iaeval_captum.models.identity import identity
-from iaeval_captum.models.inference import logits
+from iaeval_captum.models.inference import logits, mean_states
 from iaeval_captum.models.loading import load_tokenizer, longest_input
-from iaeval_captum.models.pooling import mean_states
-from iaeval_captum.models.tokens import tokenize
+from iaeval_captum.models.tokens import tokenize, were_cut
 from iaeval_captum.outputs import digest
 from iaeval_captum.text.pieces import tokenizer_identity
 
@@ -56,8 +55,7 @@ class Regressor(_Reader):
 
     def cuts(self, texts: Sequence[str]) -> np.ndarray:
         """For each text, whether it is longer than the cut."""
-        rows = [(text,) for text in texts]
-        return tokenize(self.tokenizer, rows, self.max_length + 1).lengths > self.max_length
+        return were_cut(self.tokenizer, [(text,) for text in texts], self.max_length)
 
 
 class Similarity(_Reader):

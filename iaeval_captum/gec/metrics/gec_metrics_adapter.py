@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.errors import InputError, check_count, loading, loading_extra
-from iaeval_captum.gec.edits import UNSPACED
 from iaeval_captum.gec.metrics.base import References
+from iaeval_captum.gec.tokens import UNSPACED
 
 # More characters of an unspaced script in a row than most words have.
 _UNSEGMENTED = re.compile(f"[{UNSPACED}]{{6}}")

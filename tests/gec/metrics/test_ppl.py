@@ -139,6 +139,22 @@ def test_a_gpu_gives_the_plain_scores(tmp_path, family):
     assert_plain_scores(tmp_path, saved(tmp_path, family), device="cuda")
 
 
+@pytest.mark.parametrize("family", ["gpt2", "bloom"])
+def test_a_batch_that_does_not_fit_in_memory_is_halved(tmp_path, family):
+    saved(tmp_path, family)
+    metric, texts, failures = Perplexity(tmp_path), variants(), []
+    expected = metric.score(texts, texts)
+
+    def run_out(_, inputs):
+        if inputs[0].numel() > 40:
+            failures.append(inputs[0].numel())
+            raise torch.OutOfMemoryError
+
+    metric.model.model.get_input_embeddings().register_forward_pre_hook(run_out)
+    np.testing.assert_allclose(metric.score(texts, texts), expected, rtol=2e-5)
+    assert len(failures) > 1
+
+
 def test_shared_tokens_run_once_and_last_tokens_never(tmp_path):
     saved(tmp_path, "gpt2")
     metric, run = Perplexity(tmp_path), []

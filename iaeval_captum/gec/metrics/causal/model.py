@@ -1,7 +1,7 @@
 """A causal language model that gives each token's loss."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -13,10 +13,10 @@ from transformers import AutoModelForCausalLM
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.metrics.causal.attention import tree_reach, tree_states
 from iaeval_captum.gec.metrics.causal.layers import Product, Vocabulary, speed_up
-from iaeval_captum.gec.metrics.causal.tree import prefix_trees
+from iaeval_captum.gec.metrics.causal.tree import Tree, prefix_trees
 from iaeval_captum.gec.metrics.neural import load_whole
 from iaeval_captum.models.identity import fingerprint, identity, weights_hash
-from iaeval_captum.models.inference import widen
+from iaeval_captum.models.inference import halving, widen
 from iaeval_captum.models.loading import longest_input
 from iaeval_captum.models.tokens import Tokens
 
@@ -94,26 +94,35 @@ class CausalModel:
 
     def _over_tree(self, sequences: list[list[int]]) -> Losses:
         # A last token predicts nothing, so it gets no node.
-        for tree in prefix_trees([ids[:-1] for ids in sequences], self.budget):
+        prefixes = [ids[:-1] for ids in sequences]
+
+        def run(tree: Tree, rows: list[int]) -> list[np.ndarray]:
+            if len(rows) < len(tree.rows):  # the whole tree did not fit in memory
+                (tree,) = prefix_trees([prefixes[row] for row in rows], len(tree.ids))
             paths = Tokens.from_rows(tree.paths)
-            targets = Tokens.from_rows([sequences[row][1:] for row in tree.rows]).ids
+            targets = Tokens.from_rows([sequences[row][1:] for row in rows]).ids
             steps, copies = np.unique(
                 paths.ids.astype(np.int64) * self.words + targets, return_inverse=True
             )
-            nodes, words = torch.from_numpy(np.stack(divmod(steps, self.words))).to(
-                self.model.device
-            )
-            losses = self.vocabulary.losses(tree_states(self.model, tree), nodes, words)
-            pieces = np.split(losses.cpu().numpy()[copies], paths.offsets[1:-1])
-            yield from zip(tree.rows, pieces, strict=True)
+            pairs = torch.from_numpy(np.stack(divmod(steps, self.words))).to(self.model.device)
+            losses = self.vocabulary.losses(tree_states(self.model, tree), *pairs)
+            return np.split(losses.cpu().numpy()[copies], paths.offsets[1:-1])
+
+        for tree in prefix_trees(prefixes, self.budget):
+            for rows, losses in halving(partial(run, tree), tree.rows):
+                yield from zip(rows, losses, strict=True)
 
     def _in_batches(self, sequences: list[list[int]]) -> Losses:
-        budget = min(self.budget, _MOST_LOGITS // self.words)
-        for rows in Tokens.from_rows(sequences).by_length(budget, same_length=True):
+        def run(rows: np.ndarray) -> np.ndarray:
             ids = torch.tensor([sequences[row] for row in rows], device=self.model.device)
             logits = self._logits(ids)[:, :-1].flatten(0, 1)
             losses = functional.cross_entropy(logits, ids[:, 1:].flatten(), reduction="none")
-            yield from zip(rows, losses.view(len(rows), -1).cpu().double().numpy(), strict=True)
+            return losses.view(len(rows), -1).cpu().double().numpy()
+
+        budget = min(self.budget, _MOST_LOGITS // self.words)
+        for batch in Tokens.from_rows(sequences).by_length(budget, same_length=True):
+            for rows, losses in halving(run, batch):
+                yield from zip(rows, losses, strict=True)
 
     def _logits(self, ids: torch.Tensor) -> torch.Tensor:
         output = self.model(
