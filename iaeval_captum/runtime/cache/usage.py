@@ -12,6 +12,8 @@ from iaeval_captum.outputs import remove_abandoned_drafts
 KINDS = {
     "models": "full models",
     "features": "last-layer features",
+    "gradients": "gradient indexes",
+    "samples": "outputs that check a model against its data",
     "fine-tunes": "retrained models' outputs",
     "embeddings": "sentence vectors",
     "parses": "dependency trees",
