@@ -18,8 +18,7 @@ def app(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Try edit attribution and the measures in a browser. Only this machine can reach the page."""
-    # The one that needs only two sentences comes first.
-    names = sorted(NAMES, key="edit_shapley".__ne__) if name is None else [checked_name(name)]
+    names = NAMES if name is None else [checked_name(name)]
     with loading_extra("Gradio", "app"):
         from iaeval_captum.hub.app import build_tabs, serve
     page = build_tabs(names)

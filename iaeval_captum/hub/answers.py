@@ -35,4 +35,11 @@ def edits(result: Any) -> str:
         shown[part] if isinstance(part, int) else part for part in result.game.sentence.segments()
     ]
     key = {"raises": shade(0.7), "lowers": shade(-0.7)}
-    return _render("edits", parts, largest, number(result.delta, scale), result.method, key)
+    return _render(
+        "edits",
+        parts,
+        largest,
+        f"{result.sums_to}, {number(result.delta, scale)}",
+        result.method,
+        key,
+    )

@@ -12,6 +12,7 @@ from iaeval_captum.hub import answers, space_files
 from iaeval_captum.hub.demos import DEMOS, answer
 
 _STYLE = Path(__file__).with_name("templates") / "answers.css"
+_DARKER_HINTS = "<style>.block { --block-info-text-color: var(--body-text-color); }</style>"
 
 
 def _lay_out(name: str, card: Path) -> None:
@@ -24,6 +25,7 @@ def _lay_out(name: str, card: Path) -> None:
             return answers.refusal(str(error))
 
     demo = DEMOS[name]
+    gr.HTML(_DARKER_HINTS, padding=False)
     gr.Markdown(f"# {demo.title}\n{demo.purpose}")
     with gr.Row():
         with gr.Column():
@@ -40,8 +42,14 @@ def _lay_out(name: str, card: Path) -> None:
                 min_height=80,
             )
     # Cleared first, so that an old result never stands beside new input.
-    button.click(lambda: "", None, result, api_visibility="private").then(
-        compute, boxes, result, api_name=name, scroll_to_output=True, concurrency_id="models"
+    button.click(None, None, result, js="() => '<p>Working…</p>'", api_visibility="private").then(
+        compute,
+        boxes,
+        result,
+        api_name=name,
+        show_progress="hidden",
+        scroll_to_output=True,
+        concurrency_id="models",
     )
     with gr.Accordion("How to use this from Python", open=False):
         gr.Markdown(RepoCard(card.read_text(encoding="utf-8")).text)
@@ -59,7 +67,7 @@ def build_tabs(names: Sequence[str]) -> Any:
     if len(names) == 1:
         return build_app(names[0], space_files(names[0])[1])
     with gr.Blocks(title="iaeval", analytics_enabled=False) as app:
-        for name in names:
+        for name in [name for name in DEMOS if name in names]:
             with gr.Tab(DEMOS[name].title):
                 _lay_out(name, space_files(name)[1])
     return app.queue(max_size=16)

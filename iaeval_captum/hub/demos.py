@@ -12,6 +12,7 @@ from iaeval_captum.hub.fields import Field, column, lines, paragraphs, rows, tab
 from iaeval_captum.modules import load
 
 GEC_BUDGET = 64
+_MOST_GEC_CHARACTERS = 1500
 
 
 class Demo(NamedTuple):
@@ -36,18 +37,18 @@ DEMOS = {
             Field(
                 "sources",
                 "Sentence",
-                "Type the sentence as it was written.",
+                "Type the sentence, or a paragraph, as it was written.",
                 "She go to school every days.",
                 str,
-                600,
+                _MOST_GEC_CHARACTERS,
             ),
             Field(
                 "predictions",
                 "Correction",
-                "Type the whole sentence again, corrected.",
+                "Type all of it again, corrected.",
                 "She goes to school every day.",
                 str,
-                600,
+                _MOST_GEC_CHARACTERS,
             ),
         ],
     ),

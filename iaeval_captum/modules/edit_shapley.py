@@ -16,7 +16,7 @@ _PAPER = """\
   year = {2024}
 }"""
 
-_KEYS = ("delta", "attributions", "edits", "standard_errors", "method", "past_cut")
+_KEYS = ("delta", "sums_to", "attributions", "edits", "standard_errors", "method", "past_cut")
 
 
 class EditShapley(CheckedModule):
@@ -30,6 +30,7 @@ class EditShapley(CheckedModule):
     Returns:
         Lists with one item for each sentence.
         delta: The correction's score less the source's.
+        sums_to: What that is, in words. A text of several sentences is scored one by one.
         edits: Its edits, each a dict of `start`, `end`, `original`, `correction` and `type`.
         attributions: Each edit's Shapley value. They sum to `delta`.
         method, standard_errors: Whether the values are exact or sampled, and how sure they are.

@@ -22,6 +22,7 @@ OPTIONS = {
     "faithfulness": ("subsets",),
     "edit_shapley": (
         *("metric", "metric_options", "extractor", "method", "budget", "seed"),
+        *("whole", "keep_spacing"),
         *("cache", "workers", "scheduler", "show_progress"),
     ),
 }

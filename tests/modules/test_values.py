@@ -189,3 +189,11 @@ def test_the_cut_into_batches_does_not_matter(rows, data):
         module.add_batch(predictions=part[:, 1:], references=part[:, 0])
     assert len(module) == len(rows)
     assert module.compute() == whole
+
+
+def test_an_essay_is_scored_by_sentence_unless_it_is_asked_for_whole():
+    module = load("edit_shapley", metric=lambda _, texts: [len(text) ** 2 for text in texts])
+    essay = {"sources": ["He go. She go."], "predictions": ["He goes. She goes."]}
+    split, whole = module.compute(**essay), module.compute(**essay, whole=True)
+    assert (split["delta"], whole["delta"]) == ([8**2 - 6**2 + 9**2 - 7**2], [18**2 - 14**2])
+    assert "2 sentences" in split["sums_to"][0]
