@@ -72,7 +72,9 @@ def by_sentence(table: Table) -> Table:
     keys = list(map(name_key, table.names))
     words = next((table.columns[i] for i, key in enumerate(keys) if key in TOKENS[0]), ())
     ids = next((table.columns[i] for i, key in enumerate(keys) if key in SENTENCE_IDS), None)
-    if not words or any(as_items(word) or " " in as_cell(word) for word in words[:100]):
+    # A word may hold a space, as "New York" does in some corpora, but most sentences do.
+    sentences = [bool(as_items(word)) or " " in as_cell(word).strip() for word in words[:100]]
+    if not words or 2 * sum(sentences) >= len(sentences):
         return table
     if ids is not None:  # which may stand only beside a sentence's first word
         filled = [(0, ""), *((row, cell) for row, cell in enumerate(map(as_cell, ids)) if cell)]
@@ -83,7 +85,8 @@ def by_sentence(table: Table) -> Table:
     else:
         return table
     spans = list(pairwise([*starts, len(words)]))
-    columns = [[list(values[start:stop]) for start, stop in spans] for values in table.columns]
+    cells = [[c.strip(" ") if isinstance(c, str) else c for c in own] for own in table.columns]
+    columns = [[values[start:stop] for start, stop in spans] for values in cells]
     return replace(table, columns=columns, numbers=[table.numbers[start] for start in starts])
 
 

@@ -29,7 +29,9 @@ from iaeval_captum.data.records import KINDS, ReadOptions, Record
 from iaeval_captum.data.table import Table
 from iaeval_captum.errors import InputError
 
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+# Chat templates drop a message whose role is spelled otherwise. The last two are ShareGPT's.
+_ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
+_ROLES |= {"human": "user", "gpt": "assistant"}
 
 
 def prompt_columns(table: Table, options: ReadOptions) -> Columns:
@@ -138,14 +140,14 @@ def _messages(table: Table, row: int, columns: list[int]) -> list[dict[str, Any]
             fields = item.items() if isinstance(item, Mapping) else ()
             message = {key: part for key, part in fields if part is not None}
             if "from" in message and "value" in message:
-                role = _SHAREGPT_ROLES.get(str(message["from"]), message["from"])
-                message = {"role": role, "content": message["value"]}
+                message = {"role": message["from"], "content": message["value"]}
             if "role" not in message or not message.keys() & {"content", "tool_calls"}:
                 problem = (
                     f"holds {listed([str(item)])}, where a list of messages is needed, each with "
                     "a role and a content."
                 )
                 raise table.refusal(row, column, problem)
+            message["role"] = _ROLES.get(name_key(str(message["role"])), message["role"])
             if not isinstance(message.get("content", []), list):
                 message["content"] = table.string(message["content"], row, column)
             messages.append(message)

@@ -228,7 +228,7 @@ def _read_inputs(table: Table, columns: Columns, options: ReadOptions) -> list[R
         return [{name: value for name, value in row if value is not None} for row in rows]
     if options.kind == "tags":
         sentences = [_words(table, row, columns, options) for row in range(len(table.numbers))]
-        return [{"tokens": words} if words else None for words in sentences]
+        return [{"tokens": words} if any(words) else None for words in sentences]
     cells = list(map(table.cells, columns.texts))
     if len(cells) == 1:
         return [{"text": text} if text else None for text in cells[0]]

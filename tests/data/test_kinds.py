@@ -165,6 +165,12 @@ def test_tagged_words_follow_the_models_order(saved_as, name):
     assert (guessed.kind, guessed.names) == ("tags", ("O", "B-LOC", "B-PER"))
 
 
+def test_a_word_in_each_row_may_hold_a_space_and_a_sentence_of_none_is_left_out(saved_as):
+    rows = "sentence_id,word,tag\n1,In ,O\n1,New York,B-LOC\n2,,O\n2,,O\n3,Ann,B-PER\n"
+    data = read_records(saved_as("a.csv", rows), "tags", names=TAG_NAMES)
+    assert (column(data, "tokens"), data.unlabelled) == ([["In", "New York"], ["Ann"]], 1)
+
+
 def test_the_models_tags_choose_the_conll_column(saved_as):
     data = read_records(saved_as("a.txt", TAGGED["2003.txt"]), "tags", names=["VB", "NN"])
     assert (column(data, "tags"), data.rows) == ([[1] * 4, [1] * 2], [3, 8])
@@ -225,6 +231,7 @@ CHAT = [{"role": "user", "content": "Hi "}, {"role": "assistant", "content": " H
     [
         {"messages": CHAT, "prompt": "Hi "},
         {"messages": json.dumps(CHAT)},
+        {"messages": [CHAT[0] | {"role": "USER"}, CHAT[1] | {"role": " Assistant "}]},
         {"prompt": CHAT[:1], "completion": CHAT[1:]},
         {"conversations": [{"from": "human", "value": "Hi "}, {"from": "gpt", "value": " Hello"}]},
     ],
