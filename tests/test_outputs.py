@@ -22,7 +22,7 @@ def test_only_the_same_inputs_may_replace_results(tmp_path):
     write_results(claim_folder(tmp_path, "run", "aaa", False), {"inputs": "aaa"})
     assert claim_folder(tmp_path, "run", "aaa", False) == tmp_path
     assert claim_folder(tmp_path, "run", "bbb", True) == tmp_path
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         claim_folder(tmp_path, "run", "bbb", False)
 
 
