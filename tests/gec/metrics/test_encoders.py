@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 from small_models import random_classifier, word_tokenizer
+from stand_in import StandIn
 
 from iaeval_captum import InputError, attribute_edits, plugins
 from iaeval_captum.gec.metrics import encoders
 from iaeval_captum.gec.metrics.base import Scorer
+from iaeval_captum.models import inference
 
 LONG = "the film is not very good the book is very dull a film"
 SOURCES = ["the film is bad"] * 4 + ["a book", "", LONG, "good"]
@@ -99,6 +101,16 @@ def test_some_equals_the_plain_formula(some, tmp_path, device):
     ]
     metric = plugins.gec_metric("some", weights=tmp_path, max_length=CUT, device=device)
     np.testing.assert_allclose(metric.score(SOURCES, TEXTS), expected, atol=1e-5)
+
+
+def test_a_gpu_is_waited_for_once_for_each_model(some, impara, tmp_path, monkeypatch):
+    monkeypatch.setattr(inference, "batch_budget", lambda device: 2 * CUT)
+    for name, options in ("some", {"weights": tmp_path}), ("impara", impara[2] | {"threshold": -1}):
+        metric = plugins.gec_metric(name, **options)
+        with StandIn() as gpu:
+            metric.move_to(gpu.device)
+            metric.score(SOURCES, TEXTS)
+        assert len(gpu.waits) == {"some": 3, "impara": 2}[name]
 
 
 def test_an_edit_past_the_cut_of_some_is_marked(some, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 from small_models import WORDS, random_classifier, word_tokenizer
+from stand_in import StandIn
 from transformers import AutoConfig, AutoModelForCausalLM, Qwen2Tokenizer
 
 from iaeval_captum import InputError, attribute_edits, plugins
@@ -137,6 +138,16 @@ def test_models_that_a_tree_would_get_wrong_are_scored_plainly(tmp_path, family,
 @pytest.mark.parametrize("family", ["gpt2", "llama", "bloom"])
 def test_a_gpu_gives_the_plain_scores(tmp_path, family):
     assert_plain_scores(tmp_path, saved(tmp_path, family), device="cuda")
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gemma2"])
+def test_a_gpu_is_waited_for_once_however_many_batches_there_are(tmp_path, family):
+    saved(tmp_path, family)
+    metric, texts = Perplexity(tmp_path, batch_tokens=150), variants()
+    with StandIn() as gpu:
+        metric.move_to(gpu.device)
+        metric.score(texts, texts)
+    assert len(gpu.waits) == 1
 
 
 @pytest.mark.parametrize("family", ["gpt2", "bloom"])

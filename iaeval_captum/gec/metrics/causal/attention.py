@@ -11,6 +11,7 @@ from torch.nn import functional
 from transformers import AttentionInterface
 
 from iaeval_captum.gec.metrics.causal.tree import Tree
+from iaeval_captum.models.tokens import to_device
 
 # Families in which tokens meet only in attention, places come only from `position_ids`, and the
 # logits are a plain linear map of the last states. ALiBi, recurrence and capped logits are out.
@@ -49,11 +50,11 @@ class Blocks:
             nodes = np.concatenate([path, np.arange(first, min(first + size, count))])
             row[: len(nodes)] = nodes
         real = np.minimum(keys, count - 1)
-        query = queries[:, :, None]
-        visible = (keys[:, None] <= query) & (query < tree.ends[real][:, None])
-        self.mask = torch.from_numpy(np.where(visible, 0, -np.inf)[:, None]).to(dtype).to(device)
-        self.queries = torch.from_numpy(queries).to(device)
-        self.keys = torch.from_numpy(real).to(device)
+        self.queries, self.keys = to_device(queries, device), to_device(real, device)
+        first, stop = (to_device(own, device)[:, None, None] for own in (keys, tree.ends[real]))
+        query = self.queries[:, None, :, None]
+        hidden = (query < first) | (query >= stop)
+        self.mask = torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -torch.inf)
 
 
 def _attend(
@@ -99,10 +100,12 @@ def _tree_attention(model: Any) -> Iterator[None]:
 
 def tree_states(model: Any, tree: Tree) -> Tensor:
     """The last hidden state of each node, (nodes, width)."""
+    ids = to_device(tree.ids, model.device)[None]
     with _tree_attention(model):
         return model.base_model(
-            input_ids=torch.from_numpy(tree.ids).to(model.device)[None],
-            position_ids=torch.from_numpy(tree.depths).to(model.device)[None],
+            input_ids=ids,
+            attention_mask=torch.ones_like(ids),  # without one, GPT-2 searches the ids for padding
+            position_ids=to_device(tree.depths, model.device)[None],
             blocks=Blocks(tree, model.dtype, model.device),
             use_cache=False,
             return_dict=True,

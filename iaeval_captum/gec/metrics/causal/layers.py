@@ -8,7 +8,7 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from iaeval_captum.models.inference import float64, widen
+from iaeval_captum.models.inference import widen
 
 
 def _suits_onednn(weight: Tensor) -> bool:
@@ -79,12 +79,14 @@ class Vocabulary:
         self.pieces = [Product(piece.to(dtype), None, rows) for piece in self.weight.split(words)]
 
     def losses(self, states: Tensor, nodes: Tensor, targets: Tensor) -> Tensor:
-        """`-log p(targets[i])` after `states[nodes[i]]`, in float64."""
-        totals, rounded = [], states.to(self.pieces[0].matrix.dtype)
+        """`-log p(targets[i])` after `states[nodes[i]]`."""
+        sums, tops, rounded = [], [], states.to(self.pieces[0].matrix.dtype)
         for piece in self.pieces:
             logits = widen(piece(rounded))
-            top = logits.amax(1, keepdim=True)
-            totals.append(torch.stack([logits.sub_(top).exp_().sum(1).log_(), top[:, 0]]))
-        normalisers = float64(torch.stack(totals)).sum(1).logsumexp(0)
-        chosen = (float64(states[nodes]) * float64(self.weight[targets])).sum(1)
-        return normalisers[nodes.to(chosen.device)] - chosen
+            tops.append(logits.amax(1))
+            sums.append(logits.sub_(tops[-1][:, None]).exp_().sum(1))
+        # Logits can be far larger than losses, so they cancel before anything small is added.
+        own = torch.stack(tops)
+        top = own.amax(0)
+        rest = (torch.stack(sums) * (own - top).exp()).sum(0).log()
+        return top[nodes] - (states[nodes] * self.weight[targets]).sum(1) + rest[nodes]

@@ -18,11 +18,10 @@ from iaeval_captum.gec.metrics.neural import load_whole
 from iaeval_captum.models.identity import fingerprint, identity, weights_hash
 from iaeval_captum.models.inference import halving, widen
 from iaeval_captum.models.loading import longest_input
-from iaeval_captum.models.tokens import Tokens
+from iaeval_captum.models.tokens import Tokens, to_device
 
-_MOST_LOGITS = 2**25  # in one plain batch
-
-Losses = Iterator[tuple[int, np.ndarray]]
+#: A batch's losses, still on the device, and where each sequence's lie among them.
+_Losses = tuple[torch.Tensor, list[np.ndarray]]
 
 
 class CausalModel:
@@ -82,21 +81,26 @@ class CausalModel:
                 if isinstance(layer, Product):
                     layer.lay_out(device)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def token_losses(self, sequences: Sequence[list[int]]) -> list[np.ndarray]:
         """`-log p` of tokens 2…L of each sequence, for lengths from 2 to `positions`."""
-        found = {}
+        parts: list[torch.Tensor] = []
+        places, count = {}, 0
         for over_tree, run in ((True, self._over_tree), (False, self._in_batches)):
             rows = [i for i, ids in enumerate(sequences) if (len(ids) <= self.reach) == over_tree]
-            for place, losses in run([sequences[row] for row in rows]):
-                found[rows[place]] = losses
-        return [found[row] for row in range(len(sequences))]
+            for batch, (losses, own) in run([sequences[row] for row in rows]):
+                places |= {rows[i]: count + at for i, at in zip(batch, own, strict=True)}
+                parts.append(losses)
+                count += len(losses)
+        # Fetched only now, so that a GPU works on one batch while the next is prepared.
+        found = torch.cat(parts).cpu().double().numpy() if parts else np.empty(0)
+        return [found[places[row]] for row in range(len(sequences))]
 
-    def _over_tree(self, sequences: list[list[int]]) -> Losses:
+    def _over_tree(self, sequences: list[list[int]]) -> Iterator[tuple[list[int], _Losses]]:
         # A last token predicts nothing, so it gets no node.
         prefixes = [ids[:-1] for ids in sequences]
 
-        def run(tree: Tree, rows: list[int]) -> list[np.ndarray]:
+        def run(tree: Tree, rows: list[int]) -> _Losses:
             if len(rows) < len(tree.rows):  # the whole tree did not fit in memory
                 (tree,) = prefix_trees([prefixes[row] for row in rows], len(tree.ids))
             paths = Tokens.from_rows(tree.paths)
@@ -104,25 +108,24 @@ class CausalModel:
             steps, copies = np.unique(
                 paths.ids.astype(np.int64) * self.words + targets, return_inverse=True
             )
-            pairs = torch.from_numpy(np.stack(divmod(steps, self.words))).to(self.model.device)
+            pairs = to_device(np.stack(divmod(steps, self.words)), self.model.device)
             losses = self.vocabulary.losses(tree_states(self.model, tree), *pairs)
-            return np.split(losses.cpu().numpy()[copies], paths.offsets[1:-1])
+            return losses, np.split(copies, paths.offsets[1:-1])
 
         for tree in prefix_trees(prefixes, self.budget):
-            for rows, losses in halving(partial(run, tree), tree.rows):
-                yield from zip(rows, losses, strict=True)
+            yield from halving(partial(run, tree), tree.rows)
 
-    def _in_batches(self, sequences: list[list[int]]) -> Losses:
-        def run(rows: np.ndarray) -> np.ndarray:
-            ids = torch.tensor([sequences[row] for row in rows], device=self.model.device)
+    def _in_batches(self, sequences: list[list[int]]) -> Iterator[tuple[np.ndarray, _Losses]]:
+        def run(rows: np.ndarray) -> _Losses:
+            ids = to_device(np.array([sequences[row] for row in rows]), self.model.device)
             logits = self._logits(ids)[:, :-1].flatten(0, 1)
             losses = functional.cross_entropy(logits, ids[:, 1:].flatten(), reduction="none")
-            return losses.view(len(rows), -1).cpu().double().numpy()
+            return losses, np.split(np.arange(len(losses)), len(rows))
 
-        budget = min(self.budget, _MOST_LOGITS // self.words)
+        most_logits = 2**25 if self.model.device.type == "cpu" else 2**29
+        budget = min(self.budget, most_logits // self.words)
         for batch in Tokens.from_rows(sequences).by_length(budget, same_length=True):
-            for rows, losses in halving(run, batch):
-                yield from zip(rows, losses, strict=True)
+            yield from halving(run, batch)
 
     def _logits(self, ids: torch.Tensor) -> torch.Tensor:
         output = self.model(
