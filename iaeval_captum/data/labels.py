@@ -130,9 +130,11 @@ def multi_label_row(table: Table, column: int, classes: Sequence[str] = ()) -> i
     parts = {key: set(map(label_key, SEPARATOR.split(key))) - {""} for key in keys}
     uses = Counter(part for found in parts.values() for part in found)
     in_other_order = reordered(keys)
-    # With one comma each, these may be numbers: 3,5 is three and a half.
+    # With one comma each, these may be numbers: 3,5 is three and a half. They are labels if each
+    # part also stands alone, or in both orders, as in 1,3 and 3,1.
     halves = {key.partition(",")[2] for key in keys} <= {"", "0", "5"}
-    if all_numbers(keys) and (halves or not keys >= set(uses)):
+    mirrored = [parts[key] for key in keys if ",".join(key.split(",")[::-1]) in keys]
+    if all_numbers(keys) and (halves or set(uses).difference(*mirrored)):
         return None
     # Labels' numbers have no sign or point, as 1,234.5 and -3,5 do.
     if all_numbers(re.sub(r"[.,\s]", "", key) for key in keys) and any(

@@ -65,6 +65,13 @@ def test_multi_label_data_is_recognised_and_never_read_as_classes(saved_as, name
         read_corpus(path, path)
 
 
+@pytest.mark.parametrize(
+    ("cells", "kind"), [("1,3 3,1 1 2", "labels"), ("1,3 3,1 1 2,8", "number")]
+)
+def test_numbered_labels_are_told_from_decimal_commas(cells, kind):
+    assert guess_kind((TEXTS, cells.split())) == kind
+
+
 def test_a_list_of_flags_needs_one_for_each_of_the_models_labels():
     with pytest.raises(InputError, match="has 2 values, where there are 3 labels"):
         read_records([{"text": "a", "labels": [0, 1]}], "labels", names=["a", "b", "c"])
