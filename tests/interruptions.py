@@ -94,7 +94,7 @@ class Chains(Parser):
 def study(base, cache, out, **changes):
     """A study's figures. It uses every kind of cached work."""
     settings = {"language": "en", "seeds": 1, "test_size": 3, "pieces": 2, "epochs": 1}
-    settings |= {"full_epochs": 1, "methods": ["gs"], "filter": False, "workers": 1}
+    settings |= {"full_epochs": 1, "methods": ["gs"], "filter": False, "workers": 1, "subsets": 4}
     with patch.object(plan, "_PROBE_SECONDS", 1e-9):
         run_study(
             train=examples(40, 0),

@@ -17,6 +17,7 @@ QUICK = {
     "seeds": 1,
     "test_size": 4,
     "pieces": 2,
+    "subsets": 4,
     "epochs": 2,
     "full_epochs": 3,
     "show_progress": False,

@@ -9,6 +9,7 @@ from iaeval_captum.cli.common import (
     DATA,
     OUTPUT,
     CacheFolder,
+    Encoding,
     LabelColumn,
     Labels,
     NoCache,
@@ -40,11 +41,14 @@ def run(
             default="the sample corpus",
         ),
     ] = None,
-    train: Annotated[Path | None, option(DATA, "A TSV, CSV, JSONL or Parquet file.")] = None,
+    train: Annotated[
+        Path | None, option(DATA, "The training data, as a table or a text file.")
+    ] = None,
     test: Annotated[Path | None, option(DATA, "The file that test examples come from.")] = None,
     text_columns: TextColumns = None,
     label_column: LabelColumn = None,
     labels: Labels = None,
+    encoding: Encoding = None,
     train_split: Annotated[Name, option(DATA, "Of a Hub dataset.", default="train")] = None,
     test_split: Annotated[Name, option(DATA, "Of a Hub dataset.", default="validation")] = None,
     train_size: Annotated[Count, option(DATA, "Use a random sample of the training data.")] = None,
@@ -54,7 +58,10 @@ def run(
     base: Annotated[
         Name, option(MODELS, "The pretrained model to fine-tune.", default="BERT-tiny for English")
     ] = None,
-    model: Annotated[Name, option(MODELS, "Your classifier, fine-tuned from --base.")] = None,
+    model: Annotated[Name, option(MODELS, "Your model or adapter, fine-tuned from --base.")] = None,
+    task: Annotated[
+        Name, option(MODELS, "A name from iaeval plugins.", default="by the model or the data")
+    ] = None,
     encoder: Annotated[
         Name, option(MODELS, "A sentence-transformers model.", default="by language")
     ] = None,
@@ -62,24 +69,34 @@ def run(
         Name, option(MODELS, "stanza, spacy or FILE.conllu.", default="stanza")
     ] = None,
     max_length: Annotated[
-        Count, option(MODELS, "Tokens read of each example.", default="128")
+        Count, option(MODELS, "Tokens read of each example.", default="--model's own, or 128")
     ] = None,
     device: Annotated[
         Name, option(MODELS, "Such as cpu or cuda:1.", default="a GPU if there is one")
     ] = None,
     methods: Annotated[
         list[str] | None,
-        option(PROTOCOL, "NAME or NAME:KEY=VALUE. Repeatable.", "--method", default="fs, gs, rps"),
+        option(
+            PROTOCOL,
+            "NAME or NAME:KEY=VALUE. Repeatable.",
+            "--method",
+            default="kernel, fs, gs, rps",
+        ),
     ] = None,
     requirements: Annotated[
         list[str] | None,
-        option(PROTOCOL, "Measure only this one. Repeatable.", "--requirement", default="all four"),
+        option(
+            PROTOCOL,
+            "faithfulness, sufficiency, completeness, stability or plausibility. Repeatable.",
+            "--requirement",
+            default="all that suit the task",
+        ),
     ] = None,
     analyses: Annotated[
         list[str] | None,
         option(
             PROTOCOL,
-            "reduction, sweep, diagnosis, suspects, lds, mislabels, shortcut, randomisation, "
+            "removal, reduction, sweep, diagnosis, suspects, mislabels, shortcut, randomisation, "
             "cardinality, same_class or all, as NAME or NAME:KEY=VALUE. Repeatable.",
             "--analysis",
         ),
@@ -89,6 +106,10 @@ def run(
     seed: Annotated[Count, option(PROTOCOL, "The first of them.", default="0")] = None,
     filter: Annotated[bool, option(PROTOCOL, "Drop simple test examples.", default=True)] = True,
     test_size: Annotated[Count, option(SIZES, "Test examples.", default="100")] = None,
+    subsets: Annotated[
+        Count, option(SIZES, "Random halves that faithfulness retrains on.", default="40")
+    ] = None,
+    repeats: Annotated[Count, option(SIZES, "Fine-tunes on each half.", default="2")] = None,
     sufficiency_k: Annotated[
         Count, option(SIZES, "Evidence for sufficiency.", default="100")
     ] = None,
@@ -128,7 +149,7 @@ def run(
         bool, option(OUTPUT, "Check, estimate the time and stop.", "--dry-run")
     ] = False,
 ) -> None:
-    """Judge attribution methods on sufficiency, completeness, stability and plausibility."""
+    """Judge attribution methods against retraining, and say which one to trust."""
     given = arguments(locals())
 
     from rich.console import Console

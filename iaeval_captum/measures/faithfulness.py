@@ -93,9 +93,9 @@ def _sums_and_outputs(
             "subsets are needed."
         )
     masks = np.stack([members(subset, "subsets", matrix.shape[1]) for subset in subsets], axis=1)
-    sums = matrix.astype(np.float64) @ masks
     # Sums that differ only by rounding are equal, as those of a method that reads only labels are.
-    sums[np.ptp(sums, axis=1) <= 1e-12 * np.abs(matrix).sum(1, dtype=np.float64)] = 0
+    unit = 1e-9 * np.abs(matrix).sum(1, keepdims=True, dtype=np.float64).clip(1e-290)
+    sums = (matrix.astype(np.float64) @ masks / unit).round()
     return sums, found.T
 
 

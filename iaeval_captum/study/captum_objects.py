@@ -4,18 +4,17 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from captum.influence import SimilarityInfluence
 from torch import Tensor
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.influence.base import Influence
 from iaeval_captum.influence.batches import in_dataset_order
 from iaeval_captum.influence.checkpoints import keeping_weights
-from iaeval_captum.influence.last_layer.base import LastLayerInfluence
 from iaeval_captum.models.inference import device_of, evaluating
-from iaeval_captum.study.full_model import FullModel
-from iaeval_captum.text.examples import Text
+from iaeval_captum.models.tasks import Example, Record
+from iaeval_captum.models.trained import TrainedModel
 
 Layout = Callable[[dict[str, Tensor]], Any]
 
@@ -45,13 +44,14 @@ def _layout(batch: Any, first: dict[str, Tensor], name: str) -> Layout:
 class CaptumScores:
     """Calls `influence` with dropout off, and leaves the object's model as it was."""
 
-    def __init__(self, name: str, method: Any, full: FullModel, first_text: Text) -> None:
-        self._method, self._full = method, full
+    def __init__(self, name: str, method: Any, trained: TrainedModel, record: Record) -> None:
+        self._method, self._trained = method, trained
         self._is_similarity = isinstance(method, SimilarityInfluence)
         self._model = method.module if self._is_similarity else method.model
         self._layout: Layout | None = None
-        first = full.tokens([first_text]).padded(None, torch.device("cpu"))
-        if isinstance(method, LastLayerInfluence) and hasattr(self._model, "base_model"):
+        first = trained.task.collate(trained.encode([record]), None)
+        del first["labels"]
+        if isinstance(method, Influence) and hasattr(self._model, "base_model"):
             return  # it reads a tokenised dataset
         if self._is_similarity:
             if len(method.layers) != 1:
@@ -63,18 +63,19 @@ class CaptumScores:
         if loader is None:
             raise InputError(f"The method {name!r} has no train_dataloader. {_ADVICE}")
         ordered = in_dataset_order(loader)
-        if ordered is not loader and not isinstance(method, LastLayerInfluence):
+        if ordered is not loader and not isinstance(method, Influence):
             raise InputError(f"The loader of the method {name!r} shuffles or drops examples.")
         batch = next(iter(ordered))
         if not isinstance(batch, tuple | list):
             raise InputError(f"The batches of the method {name!r} are not tuples. {_ADVICE}")
         self._layout = _layout(batch[:-1], first, name)
 
-    def __call__(self, texts: Sequence[Text], labels: np.ndarray) -> Any:
+    def __call__(self, examples: Sequence[Example]) -> Any:
+        trained = self._trained
         if self._layout is None:
-            return self._method.influence(self._full.dataset(texts, labels))
-        device = device_of(self._model)
-        columns = self._full.tokens(texts).padded(self._full.tokenizer.pad_token_id, device)
+            return self._method.influence(trained.dataset(examples))
+        batch = trained.task.collate(examples, trained.tokenizer.pad_token_id)
+        columns = {key: column.to(device_of(self._model)) for key, column in batch.items()}
         inputs = self._layout(columns)
         checkpoints = getattr(
             self._method, "checkpoints", [getattr(self._method, "checkpoint", None)]
@@ -86,7 +87,7 @@ class CaptumScores:
         ):
             if self._is_similarity:
                 return self._similarities(inputs)
-            return self._method.influence((*inputs, torch.from_numpy(labels).to(device)))
+            return self._method.influence((*inputs, columns["labels"]))
 
     def _similarities(self, inputs: Any) -> Tensor:
         # With one layer, Captum hands its metric the test activations inside a list, and fails.

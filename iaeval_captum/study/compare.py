@@ -1,6 +1,7 @@
-"""Finished evaluations side by side."""
+"""Finished evaluations: read again, and set side by side."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,18 @@ from iaeval_captum.outputs import (
 )
 from iaeval_captum.report.comparison import comparison_html, comparison_sections
 from iaeval_captum.report.exports import TABLE_FILES, write_tables
-from iaeval_captum.study.evidence import FORMAT, VERSION
+from iaeval_captum.report.notebook import Results
+from iaeval_captum.study.results import FORMAT, VERSION
+
+_COMPARISON = "iaeval-compare"
+
+
+def read_study(folder: str | PathLike[str]) -> dict[str, Any]:
+    """What `run_study` or `compare_studies` saved, in this release or an earlier one."""
+    path = Path(folder).expanduser()
+    with suppress(InputError):
+        return Results(read_results(path, _COMPARISON, VERSION))
+    return Results(read_results(path, FORMAT, VERSION))
 
 
 def _names(runs: list[dict[str, Any]], paths: Sequence[str | PathLike[str]]) -> list[str]:
@@ -53,8 +65,8 @@ def compare_studies(
             raise InputError(f"{out} is one of the compared runs. Choose another --out.")
     inputs = digest([run["inputs"] for run in runs])
     folder = claim_folder(out, "compare", inputs, overwrite, TABLE_FILES)
-    results = {"format": "iaeval-compare", "version": 1, "inputs": inputs, "runs": named}
+    results = {"format": _COMPARISON, "version": VERSION, "inputs": inputs, "runs": named}
     write_results(folder, results)
     write_text(folder / REPORT, comparison_html(results))
     write_tables(folder, [table for own in comparison_sections(results) for table in own.tables])
-    return results | {"folder": str(folder)}
+    return Results(results, folder=str(folder))

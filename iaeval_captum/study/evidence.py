@@ -1,22 +1,23 @@
-"""What the requirements need of a method's scores, without keeping the score matrix."""
+"""The training examples that the requirements take from a ranking, and models trained on them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from iaeval_captum.measures.completeness import subset_ranks
+from iaeval_captum.retraining import Retrainer
 from iaeval_captum.study.sizes import Sizes
 
 #: How many of a test example's top training examples a report shows.
 SHOWN = 5
-CONTROLS = ("random", "same_label")
-FORMAT, VERSION = "iaeval-run", 1
 
 # A purpose's place seeds its stream, so new ones go last.
 _PURPOSES = (
     *("train", "test", "filter", "spearman", "random", "same_label"),
-    *("targets", "matched", "lds", "mislabels", "shortcut", "randomisation"),
+    *("targets", "matched", "lds", "mislabels", "shortcut", "randomisation", "removal"),
 )
 
 
@@ -60,3 +61,35 @@ class Evidence:
             )
             kept.append([part.copy() for part in parts])  # a view would keep the whole row
         return cls(*map(np.stack, zip(*kept, strict=True)))
+
+
+def for_and_against(log_odds: np.ndarray) -> np.ndarray:
+    """An explained answer's log-odds as the probabilities of two classes: not it, and it."""
+    return expit(np.multiply.outer(log_odds.astype(np.float64), [-1, 1]))
+
+
+def paired_probabilities(
+    retrainer: Retrainer, subsets: Sequence[Any], tests: Sequence[Any], **options: bool
+) -> np.ndarray:
+    """Each subset's probabilities for its own test example: a classifier's text, or encoded."""
+    if retrainer.task.data == "class":
+        return retrainer.predict_paired(subsets, tests, **options)
+    return for_and_against(retrainer.outputs(subsets, tests, paired=True, **options)[:, 0])
+
+
+def evidence_probabilities(
+    retrainer: Retrainer, groups: Sequence[np.ndarray], tests: Sequence[Any], show: bool = False
+) -> list[np.ndarray]:
+    """For each group of subsets, (tests, ..., size), their predictions, (tests, ..., classes).
+
+    The groups go together so that a subset that several of them hold is trained once.
+    """
+    subsets, texts = [], []
+    for group in groups:
+        for text, own in zip(tests, group.reshape(len(tests), -1, group.shape[-1]), strict=True):
+            subsets += list(own)
+            texts += [text] * len(own)
+    flat = paired_probabilities(retrainer, subsets, texts, show_progress=show)
+    ends = np.cumsum([group[..., 0].size for group in groups])
+    parts = zip(groups, np.split(flat, ends[:-1]), strict=True)
+    return [part.reshape(*group.shape[:-1], -1) for group, part in parts]

@@ -18,9 +18,10 @@ from iaeval_captum.outputs import (
 )
 from iaeval_captum.report.exports import TABLE_FILES, write_tables
 from iaeval_captum.report.study import study_html, study_tables
-from iaeval_captum.study.analyses import ANALYSES
-from iaeval_captum.study.analyses.base import Analysis
-from iaeval_captum.study.evidence import FORMAT, VERSION
+from iaeval_captum.report.verdict import sentences
+from iaeval_captum.study.evaluations import ANALYSES
+from iaeval_captum.study.evaluations.base import Evaluation
+from iaeval_captum.study.results import FORMAT, VERSION
 from iaeval_captum.study.setup import Setup
 
 
@@ -33,7 +34,7 @@ class StudyFolder:
         inputs: str,
         overwrite: bool,
         setup: Setup,
-        analyses: Sequence[Analysis],
+        analyses: Sequence[Evaluation],
     ) -> None:
         self._inputs, self._setup, self._analyses = inputs, setup, analyses
         files = [name for analysis in analyses for name in analysis.files(setup)]
@@ -62,6 +63,7 @@ class StudyFolder:
     def save(self, results: dict[str, Any]) -> dict[str, Any]:
         """Write every file, and return `results` with the earlier analyses added."""
         analyses, stale = self._earlier()
+        results = results | {"inputs": self._inputs}
         exports: dict[str, str] = {}
         for analysis in self._analyses:
             summary, files = results["analyses"][analysis.name], analysis.files(self._setup)
@@ -69,6 +71,7 @@ class StudyFolder:
             analyses[analysis.name] = summary | {"files": files}
         if analyses:
             results = results | {"analyses": {n: analyses[n] for n in ANALYSES if n in analyses}}
+        results["verdict"]["summary"] = sentences(results)
         write_results(self.path, results)
         for file in stale:
             file.unlink()

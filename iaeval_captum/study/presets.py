@@ -1,9 +1,10 @@
 """The paper's datasets and protocol, and the corpus that ships with the package."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from iaeval_captum.errors import InputError
 from iaeval_captum.study.sizes import Sizes
 
 _SAMPLE = Path(__file__).parents[1] / "sample"
@@ -22,7 +23,8 @@ class Preset:
 PRESETS = {
     "sample": Preset(
         "the sample reviews (model-written)",
-        {"language": "en", "parser": _SAMPLE / "parses.conllu", "seeds": 1, "test_size": 50},
+        {"language": "en", "parser": _SAMPLE / "parses.conllu", "seeds": 1, "test_size": 50}
+        | {"subsets": 20},
         files=(_SAMPLE / "train.tsv", _SAMPLE / "test.tsv"),
     ),
     "sst2": Preset("SST-2", {"language": "en"}, {"name": "nyu-mll/glue", "config": "sst2"}),
@@ -48,5 +50,22 @@ PAPER_MODELS = {
 PAPER_PROTOCOL = {"seeds": 5, "test_size": 100, **asdict(Sizes())}
 
 
-def find_preset(name: str) -> Preset | None:
-    return PRESETS.get(name.lower().replace("-", ""))
+def choose_preset(dataset: str | None, train: Any, test: Any) -> Preset:
+    """What `dataset` names, with the user's own `train` and `test` in place of its data."""
+    if (train is None) != (test is None):
+        raise InputError("Give both --train and --test.")
+    preset = PRESETS.get((dataset or "").lower().replace("-", ""))
+    if train is not None:
+        if dataset and (preset is None or preset.files):
+            raise InputError("Give either --dataset, or --train and --test.")
+        return replace(preset or Preset(""), hub=None, files=(train, test))
+    if dataset is None:
+        return PRESETS["sample"]
+    if preset is None:
+        if Path(dataset).is_file():
+            raise InputError(f"{dataset} is a file. Give files as --train and --test.")
+        name, _, config = dataset.partition(":")
+        return Preset(dataset, hub={"name": name, "config": config or None})
+    if preset.hub is None and preset.files is None:
+        raise InputError(f"{preset.title} is not public. Give your copy as --train and --test.")
+    return preset

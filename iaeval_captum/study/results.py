@@ -1,133 +1,141 @@
 """The content of `results.json`: the figures, and all that is needed to read and repeat them."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from iaeval_captum.data import Split
-from iaeval_captum.models.inference import fingerprint
-from iaeval_captum.models.tokens import tokenize
+from iaeval_captum.measures.verdict import recommend
+from iaeval_captum.models.identity import fingerprint
 from iaeval_captum.outputs import digest
-from iaeval_captum.study.evidence import FORMAT, VERSION
+from iaeval_captum.plugins.code import _package_code as package_code
 from iaeval_captum.study.selection import Selection
 from iaeval_captum.study.settings import LOGISTICS
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import SIZE_NAMES, Sizes
-from iaeval_captum.study.summary import summarise
 from iaeval_captum.study.trial import Trial
+
+FORMAT, VERSION = "iaeval-run", 2
 
 _EXAMPLES = 6
 _PACKAGES = ("iaeval-captum", "torch", "transformers", "captum", "sentence-transformers", "numpy")
 
 
+def _recipe(recipe: dict[str, Any] | None) -> dict[str, Any] | None:
+    """With an adapter's configuration as its rank."""
+    return recipe and {key: getattr(value, "r", value) for key, value in recipe.items()}
+
+
 def _settings(setup: Setup) -> dict[str, Any]:
     """The settings, with names for objects and the recipes that were used."""
-    base, similarity = setup.base, setup.similarity
+    settings, base, given = setup.settings, setup.models.pretrained, setup.models.given
+    similarity = setup.similarity if settings.wants("stability", "plausibility") else None
     in_recipes = ("epochs", "learning_rate", "batch_size")
     return {
         **{
             key: value
-            for key, value in vars(setup.settings).items()
+            for key, value in vars(settings).items()
             if not key.endswith(in_recipes) and key not in LOGISTICS
         },
-        "requirements": list(setup.settings.requirements),
+        "requirements": list(settings.requirements),
         "device": str(setup.device),
+        "max_length": (given or setup.models.start).max_length,
         "base": base and base.name,
-        "model": setup.given and setup.given.name,
+        "model": given and given.name,
         "encoder": similarity and similarity.embedder.name,
         "parser": similarity and similarity.parser and similarity.parser.name,
-        "evidence_recipe": base and base.evidence_recipe,
-        "full_recipe": None if setup.given else base and base.full_recipe,
+        "evidence_recipe": base and settings.evidence_recipe(base.width),
+        "full_recipe": _recipe(given.recipe if given else setup.models.start.full_recipe),
     }
 
 
+def _software() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES}
+
+
 def inputs_digest(setup: Setup) -> str:
-    source, similarity = setup.source, setup.similarity
+    """It covers the code too, so that figures from other code never share a folder with these."""
+    source, models = setup.source, setup.models
+    similarity = setup.settings.wants("stability", "plausibility") and setup.similarity
     return digest(
-        [(split.texts, split.labels.tolist()) for split in (source.train, source.test)],
+        [repr(split.records) for split in (source.train, source.test)],
         _settings(setup),
         {method.name: method.identity for method in setup.methods},
-        setup.base and setup.base.fingerprint,
-        setup.given and fingerprint(setup.given.model),
+        [package_code("iaeval_captum"), _software(), source.task.identity()],
+        models.pretrained and models.pretrained.fingerprint,
+        models.given and (models.given.identity or fingerprint(models.given.model)),
         similarity and similarity.embedder.identity,
         similarity and similarity.parser and similarity.parser.identity(),
     )
 
 
-def _split(setup: Setup, split: Split) -> dict[str, Any]:
-    reader: Any = setup.given or setup.base
-    lengths = tokenize(reader.tokenizer, split.texts, reader.max_length + 1).lengths
-    return {
-        "source": split.source,
-        "rows": len(split.texts),
-        "unlabelled": split.unlabelled,
-        "truncated": int((lengths > reader.max_length).sum()),
-        "class_counts": np.bincount(split.labels, minlength=len(setup.source.classes)).tolist(),
-    }
+def _split(setup: Setup, name: str) -> dict[str, Any]:
+    split = getattr(setup.source, name)
+    facts = {"source": split.source, "rows": len(split), "unlabelled": split.unlabelled}
+    if setup.source.has_classes:
+        labels = getattr(setup.source, f"{name}_labels")
+        facts["class_counts"] = np.bincount(labels, minlength=len(split.names)).tolist()
+    return facts | {"truncated": setup.models.cut[name]}
 
 
-def _examples(setup: Setup, rows: np.ndarray, trial: Trial) -> list[dict[str, Any]]:
-    """The first seed's top evidence for a few test examples."""
-    source, explained = setup.source, trial.explained
-
-    def example(split: Split, row: int) -> dict[str, Any]:
-        return {"text": list(split.texts[row]), "label": source.classes[split.labels[row]]}
-
-    return [
-        {
-            "row": int(rows[place]),
-            **example(source.test, rows[place]),
-            "predicted": source.classes[explained.probabilities[place].argmax()],
-            "probability": float(explained.probabilities[place].max()),
+def shown_examples(trial: Trial) -> list[dict[str, Any]]:
+    """Each method's top evidence for a few test examples."""
+    source, examples, shown = trial.setup.source, trial.examples(), []
+    evidence = {method.name: trial.evidence(method.name) for method in trial.setup.methods}
+    for place in np.unique(np.linspace(0, len(trial.rows) - 1, _EXAMPLES).astype(int)):
+        row = int(trial.rows[place])
+        example = {
+            "row": row,
+            "text": list(source.test_texts[row]),
+            "predicted": trial.describe(examples[place]),
             "evidence": {
                 name: [
-                    {
-                        "row": int(source.train_rows[row]),
-                        **example(source.train, row),
-                        "score": score,
-                    }
-                    for row, score in zip(
-                        own.shown[place], own.shown_scores[place].tolist(), strict=True
-                    )
+                    trial.training_example(index) | {"score": float(score)}
+                    for index, score in zip(own.shown[place], own.shown_scores[place], strict=True)
                 ]
-                for name, own in explained.evidence.items()
+                for name, own in evidence.items()
             },
         }
-        for place in np.unique(np.linspace(0, len(rows) - 1, _EXAMPLES).astype(int))
-    ]
+        if source.has_classes:
+            example["label"] = source.train.names[source.test_labels[row]]
+            example["probability"] = float(trial.probabilities[place].max())
+        shown.append(example)
+    return shown
+
+
+def full_model_facts(trial: Trial) -> dict[str, Any]:
+    """A classifier's accuracy on all the test data and its predictions, or else the outputs."""
+    if not trial.setup.source.has_classes:
+        return {"outputs": trial.trained.outputs(trial.targets).tolist()}
+    right = trial.all_probabilities.argmax(1) == trial.setup.source.test_labels
+    return {"accuracy": float(100 * right.mean()), "predicted": trial.predicted.tolist()}
 
 
 def build_results(
-    setup: Setup,
-    inputs: str,
-    selection: Selection,
-    pairs: np.ndarray | None,
-    sizes: Sizes,
-    trials: Sequence[Trial],
+    setup: Setup, selection: Selection, sizes: Sizes, figures: dict[str, Any]
 ) -> dict[str, Any]:
     source = setup.source
-    in_train = set(source.train.texts)
-    shared = np.array([text in in_train for text in source.test.texts])
-    predicted = [trial.explained.probabilities.argmax(1) for trial in trials]
-    return {
+    in_train = set(source.train_texts)
+    shared = np.array([text in in_train for text in source.test_texts])
+    results = {
         "format": FORMAT,
         "version": VERSION,
-        "inputs": inputs,
-        "software": {name: version(name) for name in _PACKAGES},
+        "software": _software(),
+        "task": {"name": source.task.name, "explains": source.task.explains},
         "data": {
             "title": source.title,
-            "classes": list(source.classes),
-            "train": _split(setup, source.train) | {"sampled_from": source.train_total},
-            "test": _split(setup, source.test) | {"also_in_train": int(shared.sum())},
+            "classes": list(source.train.names),
+            "train": _split(setup, "train") | {"sampled_from": source.train_total},
+            "test": _split(setup, "test") | {"also_in_train": int(shared.sum())},
         },
         "settings": _settings(setup) | asdict(sizes) | {"test_size": len(selection.rows)},
         "scaled_down": {
             name: getattr(Sizes, name)
             for name in SIZE_NAMES
-            if getattr(setup.settings, name) is None and getattr(sizes, name) < getattr(Sizes, name)
+            if getattr(setup.settings, name) is None
+            and getattr(sizes, name) < getattr(Sizes, name)
+            and setup.settings.requirements != ("faithfulness",)
         },
         "test_examples": {
             "rows": selection.rows.tolist(),
@@ -135,11 +143,8 @@ def build_results(
             "simple": selection.simple,
             "also_in_train": int(shared[selection.rows].sum()),
         },
-        "full_model": {
-            "accuracy": [trial.explained.accuracy for trial in trials],
-            "predicted": [labels.tolist() for labels in predicted],
-        },
-        **summarise([trial.values for trial in trials], len(selection.rows), pairs),
-        "examples": _examples(setup, selection.rows, trials[0]),
+        **figures,
+        "left_out": setup.left_out,
         "notes": setup.notes,
     }
+    return results | {"verdict": recommend(results)}

@@ -1,23 +1,42 @@
 """A whole evaluation as one call."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from time import perf_counter
 from typing import Any
 
+from iaeval_captum.errors import InputError, for_caller
+from iaeval_captum.measures.summary import joined
+from iaeval_captum.models.tasks import task_of
+from iaeval_captum.models.trained import class_names
+from iaeval_captum.report.notebook import Results
+from iaeval_captum.report.verdict import left_out
+from iaeval_captum.retraining.assembly import assemble, task_for, user_model
+from iaeval_captum.retraining.pretrained import TrainingOptions
+from iaeval_captum.runtime.cache import Cache
 from iaeval_captum.runtime.printable import printable
-from iaeval_captum.study import trial
-from iaeval_captum.study.analyses import read_analyses
-from iaeval_captum.study.analyses.base import Analysis, Context, Measured
-from iaeval_captum.study.explanations import Explanations
+from iaeval_captum.runtime.workers import Resources
+from iaeval_captum.study.evaluations import ANALYSES, read_analyses, read_requirements
+from iaeval_captum.study.evaluations.base import Evaluation, Work
 from iaeval_captum.study.folder import StudyFolder
-from iaeval_captum.study.methods import DEFAULT_METHODS
-from iaeval_captum.study.plan import describe_plan, make_plan
-from iaeval_captum.study.results import build_results, inputs_digest
+from iaeval_captum.study.methods import DEFAULT_METHODS, read_methods
+from iaeval_captum.study.plan import describe_plan, make_plan, merged_evidence
+from iaeval_captum.study.presets import PAPER_MODELS, PAPER_PROTOCOL, choose_preset
+from iaeval_captum.study.results import (
+    build_results,
+    full_model_facts,
+    inputs_digest,
+    shown_examples,
+)
 from iaeval_captum.study.selection import choose, planned_count
-from iaeval_captum.study.setup import Setup, prepare
+from iaeval_captum.study.settings import Settings
+from iaeval_captum.study.setup import Setup
+from iaeval_captum.study.source import Source, read_preset
+from iaeval_captum.study.trial import Trial
+from iaeval_captum.text.language import guess_language
 
 
 def _say(show: bool, *lines: str) -> None:
@@ -25,50 +44,90 @@ def _say(show: bool, *lines: str) -> None:
         print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
-def _evaluate(setup: Setup, inputs: str, analyses: list[Analysis], show: bool) -> dict[str, Any]:
-    settings, source = setup.settings, setup.source
-    filtering = setup.base.retrainer(settings.seed) if setup.base and settings.filter else None
-    train_size = len(source.train.texts)
-    selection = choose(source.test, settings.test_size, filtering, train_size, settings.seed)
+def _prepare(
+    source: Source,
+    settings: Settings,
+    evaluations: list[Evaluation],
+    named: Collection[str],
+    *,
+    methods: Any,
+    show: bool,
+    **parts: Any,
+) -> Setup:
+    """Load the model's `parts`. An evaluation that cannot run is left out, unless `named`."""
+    reasons = {own.name: why for own in evaluations if (why := own.unsuited(source.task))}
+    for name in reasons.keys() & named:
+        raise InputError(f"Cannot measure {name}. {reasons[name]}")
+    needs = {own.name: own.needs for own in evaluations if own.needs and own.name not in reasons}
+    filters = settings.filter and source.has_classes
+    models = assemble(
+        source.train.records,
+        source.train.values,
+        task=source.task,
+        test=source.test.records,
+        needs_base=bool(needs) or filters,
+        needs_recipe=any(needs.get(name) == "recipe" for name in named),
+        options=TrainingOptions.of(settings),
+        where=source.train.where,
+        test_where=source.test.where,
+        **parts,
+    )
+    for name in (name for name in needs if needs[name] == "recipe"):
+        try:
+            models.start.recipe_for(len(source.train))
+        except InputError as error:
+            reasons[name] = str(error)
+    requirements = [name for name in settings.requirements if name not in reasons]
+    settings = replace(settings, requirements=requirements, filter=filters)
+    under_test = read_methods(DEFAULT_METHODS if methods is None else methods, source, models.given)
+    setup = Setup(settings, source, models, under_test, show, reasons)
+    setup.rehearse(8, may_refuse=methods is None and not source.has_classes)
+    return setup
+
+
+def _evaluate(
+    setup: Setup, evaluations: list[Evaluation], works: Mapping[str, Work]
+) -> dict[str, Any]:
+    settings, source, show = setup.settings, setup.source, setup.show
+    filtering = setup.evidence_retrainer(settings.seed) if settings.filter else None
+    selection = choose(source.test, settings.test_size, filtering, len(source.train), settings.seed)
     del filtering
     rows = selection.rows
     if settings.filter:
         dropped = f"{selection.simple:,} of {selection.examined:,} candidates"
         _say(show, "", f"Chose {len(rows):,} test examples, after dropping {dropped} as simple.")
-    sizes = settings.sizes(train_size, len(rows))
-    pairs = None
-    if setup.similarity is not None and settings.wants("stability"):
-        pairs = setup.similarity.pairs([source.test.texts[row] for row in rows], sizes.pairs)
-    trials: list[trial.Trial] = []
-    measured: dict[str, list[Measured]] = {analysis.name: [] for analysis in analyses}
-    for place, seed in enumerate(setup.seeds, 1):
-        _say(show, "", f"Seed {seed} ({place} of {settings.seeds})")
-        if setup.given is None or not trials:
-            context = None  # it holds the last seed's model and features
-            full = setup.given or trial.fine_tune(setup, seed, show)
-            context = Context(
-                setup,
-                Explanations(setup, full, rows, bool(analyses), show),
-                pairs,
-                sizes,
-                seed,
-                show,
-            )
-            explained = trial.explain(setup, context.explanations, sizes)
-            del full
-            _say(show, f"The full model's test accuracy is {explained.accuracy:.1f}%.")
-        trials.append(trial.measure(setup, explained, rows, pairs, sizes, seed, show))
-        assert context is not None
-        context = replace(context, seed=seed)
-        for analysis in analyses:
-            _say(show, f"Analysis: {analysis.name}")
-            measured[analysis.name].append(analysis.measure(context))
-    results = build_results(setup, inputs, selection, pairs, sizes, trials)
-    assert context is not None
-    for analysis in analyses:
-        summary = analysis.summarise(measured[analysis.name], context)
-        results.setdefault("analyses", {})[analysis.name] = {"options": asdict(analysis)} | summary
-    return results
+    sizes = settings.sizes(len(source.train), len(rows))
+    analyses = [own for own in evaluations if own.name in ANALYSES]
+    requirements = [own for own in evaluations if own.name not in ANALYSES]
+    measured, full_model = defaultdict(list), defaultdict(list)
+    targets: Sequence[Any] = ()
+    trial: Any = None
+    for place, seed in enumerate(range(settings.seed, settings.seed + settings.seeds)):
+        _say(show, "", f"Seed {seed} ({place + 1} of {settings.seeds})")
+        if setup.models.given is None or not place:
+            trial = None  # it holds the last seed's model and features
+            trial = Trial(setup, setup.models.trained(seed, show), rows, sizes, seed, targets)
+        if not (source.has_classes or targets):
+            chosen = [source.test.records[row] for row in rows]
+            targets = trial.trained.predicted(chosen, lambda n: source.test.where(rows[n]))
+        trial = replace(trial, seed=seed, targets=targets)
+        for key, value in full_model_facts(trial).items():
+            full_model[key].append(value)
+        if source.has_classes:
+            _say(show, f"The full model's test accuracy is {full_model['accuracy'][-1]:.1f}%.")
+        if not place:
+            examples = shown_examples(trial)
+        for group in requirements, analyses:
+            trial.train_on_evidence(merged_evidence(works[own.name] for own in group))
+            for own in group:
+                _say(show, f"Measuring: {own.name}")
+                measured[own.name].append(own.measure(trial))
+    figures = joined([own.summarise(measured[own.name], trial) for own in requirements])
+    figures |= {"full_model": dict(full_model), "examples": examples}
+    for own in analyses:
+        summary = {"options": asdict(own)} | own.summarise(measured[own.name], trial)
+        figures.setdefault("analyses", {})[own.name] = summary
+    return build_results(setup, selection, sizes, figures)
 
 
 def run_study(
@@ -79,12 +138,14 @@ def run_study(
     base: Any = None,
     model: Any = None,
     tokenizer: Any = None,
-    methods: Sequence[str] | Mapping[str, Any] = DEFAULT_METHODS,
+    task: Any = None,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
     analyses: str | Sequence[str] = (),
     paper: bool = False,
     text_columns: Sequence[str] | None = None,
     label_column: str | None = None,
     labels: Sequence[str] | None = None,
+    encoding: str | None = None,
     train_split: str | None = None,
     test_split: str | None = None,
     out: str | PathLike[str] | None = None,
@@ -93,21 +154,23 @@ def run_study(
     show_progress: bool = True,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Judge attribution methods by the four requirements, beside two controls.
+    """Judge attribution methods by faithfulness and the four requirements, beside controls.
 
     It writes `results.json`, `report.html` and the tables, and returns the results with their
-    `folder`.
+    `folder`. `verdict` says which methods to use.
 
     Args:
         dataset: A preset, or a Hub dataset as `NAME` or `NAME:CONFIG`. With no data at all, the
             sample corpus.
         train: A file, a `datasets.Dataset` or `(texts, labels)`. So is `test`.
         base: The pretrained model that all fine-tunes start from.
-        model: A classifier fine-tuned from `base`. By default one is fine-tuned for each seed.
+        model: A model or adapter fine-tuned from `base`. By default one is trained for each seed.
         tokenizer: By default the one saved with each model.
+        task: A `Task` or its name. By default that of `model`, or the one that suits the data.
         methods: Registered names, or a dict from your own names to any of: a registered name; a
             Captum influence object; a function `(texts, predicted_labels) -> scores`; a score
-            matrix with a row for each example of `test` and a column for each of `train`.
+            matrix with a row for each example of `test` and a column for each of `train`. By
+            default, those of `kernel`, `fs`, `gs` and `rps` that suit the task.
         analyses: Further analyses and checks, each as `NAME` or `NAME:KEY=VALUE`, or `"all"`.
         paper: Use the paper's models, and its sizes without scaling them down.
         labels: The data's label values, in the order of the model's classes.
@@ -117,31 +180,53 @@ def run_study(
         settings: The fields of `Settings`.
     """
     started = perf_counter()
-    asked = read_analyses(analyses)
-    setup = prepare(
-        dataset,
-        train,
-        test,
-        base,
-        model,
-        tokenizer,
-        methods,
-        paper,
+    asked, named = read_analyses(analyses)
+    preset = choose_preset(dataset, train, test)
+    stated = {name: value for name, value in settings.items() if value is not None}
+    chosen = Settings.of(**preset.settings | (PAPER_PROTOCOL if paper else {}) | stated)
+    if chosen.scheduler is not None:
+        Resources(scheduler=chosen.scheduler).cluster_workers()
+
+    model = user_model(model, chosen.device)
+    task = None if model is None and task is None else task_of(model, task)
+    has_names = model is not None and task.target_key != "completion"
+    data = read_preset(
+        preset,
+        task and task.data,
         {"train_split": train_split, "test_split": test_split},
-        {"text_columns": text_columns, "label_column": label_column, "labels": labels},
-        settings,
-        show_progress,
-        any(analysis.retrains for analysis in asked),
+        names=class_names(model) if has_names else None,
+        text_columns=text_columns,
+        label_column=label_column,
+        labels=labels,
+        encoding=encoding,
     )
-    tests = planned_count(setup.source.test, setup.settings.test_size)
-    sizes = setup.settings.sizes(len(setup.source.train.texts), tests)
-    work = {analysis.name: analysis.fit(setup, sizes, tests) for analysis in asked}
-    inputs = inputs_digest(setup)
-    folder = None if dry_run else StudyFolder(out, inputs, overwrite, setup, asked)
-    plan = make_plan(setup, work)
-    _say(show_progress, *describe_plan(setup, plan, work), *(f"Note     {n}" for n in setup.notes))
+    task = task or task_for(data[0].kind, base)
+    source = Source.of(preset.title, task, data, chosen.train_size, chosen.seed)
+    tests = planned_count(source.test, chosen.test_size)
+    sizes = chosen.sizes(len(source.train), tests)
+    language = chosen.language or guess_language(source.train_texts)
+    chosen = replace(chosen, language=language, cache=Cache.of(chosen.cache))
+    if paper:
+        if language not in PAPER_MODELS:
+            raise InputError(f"The paper has models for en and zh, not for {language!r}.")
+        base = base or PAPER_MODELS[language][0]
+        chosen = replace(chosen, encoder=chosen.encoder or PAPER_MODELS[language][1])
+
+    evaluations = [*read_requirements(chosen.requirements, source.has_classes), *asked]
+    named += chosen.requirements if "requirements" in stated else ()
+    parts = {"model": model, "base": base, "tokenizer": tokenizer}
+    setup = _prepare(
+        source, chosen, evaluations, named, methods=methods, show=show_progress, **parts
+    )
+    evaluations = [own for own in evaluations if own.name not in setup.left_out]
+    works = {own.name: own.plan(setup, sizes, tests) for own in evaluations}
+    asked = [own for own in asked if own.name in works]
+    folder = None if dry_run else StudyFolder(out, inputs_digest(setup), overwrite, setup, asked)
+    plan = make_plan(setup, works, sizes, tests)
+    notes = (f"Note     {for_caller(note)}" for note in (*setup.notes, *left_out(setup.left_out)))
+    _say(show_progress, *describe_plan(setup, plan, works), *notes)
     if folder is None:
         return {"plan": vars(plan)}
-    results = _evaluate(setup, inputs, asked, show_progress)
+    results = _evaluate(setup, evaluations, works)
     results |= {"plan": vars(plan), "seconds": perf_counter() - started}
-    return folder.save(results) | {"folder": str(folder.path)}
+    return Results(folder.save(results), folder=str(folder.path))

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iaeval_captum.data import Split
+from iaeval_captum.data import Records
 from iaeval_captum.errors import InputError
 from iaeval_captum.retraining import Retrainer
 from iaeval_captum.study.evidence import draw
-from iaeval_captum.study.sizes import option
 
 FILTER_MODELS, FILTER_VOTES = 5, 4
 TEST_SIZE = 100
@@ -31,17 +30,16 @@ def batch_of_candidates(count: int) -> int:
     return max(1000, 10 * count)
 
 
-def planned_count(test: Split, test_size: int | None) -> int:
-    if test_size is not None and test_size > len(test.texts):
+def planned_count(test: Records, test_size: int | None) -> int:
+    if test_size is not None and test_size > len(test):
         raise InputError(
-            f"{option('test_size')} is {test_size:,}, but {test.source} has {len(test.texts):,} "
-            "examples."
+            f"--test-size is {test_size:,}, but {test.source} has {len(test):,} examples."
         )
-    return test_size or min(TEST_SIZE, len(test.texts))
+    return test_size or min(TEST_SIZE, len(test))
 
 
 def choose(
-    test: Split, test_size: int | None, retrainer: Retrainer | None, train_size: int, seed: int
+    test: Records, test_size: int | None, retrainer: Retrainer | None, train_size: int, seed: int
 ) -> Selection:
     """A random sample of the examples that most models trained on a little data do not get right.
 
@@ -49,17 +47,18 @@ def choose(
     are enough, which gives the same sample as examining them all.
     """
     count = planned_count(test, test_size)
-    order = draw("test", seed).permutation(len(test.texts))
+    order = draw("test", seed).permutation(len(test))
     if retrainer is None:
         return Selection(np.sort(order[:count]), 0, 0)
     rng = draw("filter", seed)
     subsets = [rng.permutation(train_size)[: filter_size(train_size)] for _ in range(FILTER_MODELS)]
     hard: list[int] = []
+    split = test.split()
     examined = 0
     while len(hard) < count and examined < len(order):
         rows = order[examined : examined + batch_of_candidates(count)]
-        predicted = retrainer.predict(subsets, [test.texts[row] for row in rows]).argmax(-1)
-        hard += rows[(predicted == test.labels[rows]).sum(0) < FILTER_VOTES].tolist()
+        predicted = retrainer.predict(subsets, [split.texts[row] for row in rows]).argmax(-1)
+        hard += rows[(predicted == split.labels[rows]).sum(0) < FILTER_VOTES].tolist()
         examined += len(rows)
     if len(hard) < (test_size or 2):
         raise InputError(

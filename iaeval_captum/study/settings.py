@@ -6,19 +6,16 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from iaeval_captum.errors import InputError, check_count
+from iaeval_captum.measures.faithfulness import LEAST_SUBSETS
+from iaeval_captum.retraining.pretrained import TrainingOptions, for_width
 from iaeval_captum.study.sizes import SIZE_NAMES, Sizes, option
 
 #: Settings that decide where work runs and is kept, and not its results.
 LOGISTICS = ("workers", "scheduler", "cache")
 
-REQUIREMENTS = ("sufficiency", "completeness", "stability", "plausibility")
+REQUIREMENTS = ("sufficiency", "completeness", "stability", "plausibility", "faithfulness")
 
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_BASES = {"en": "google/bert_uncased_L-2_H-128_A-2", "zh": "google-bert/bert-base-chinese"}
-
-
-def default_base(language: str) -> str:
-    return _BASES.get(language, "google-bert/bert-base-multilingual-cased")
 
 
 def default_encoder(language: str) -> str:
@@ -42,7 +39,7 @@ class Settings:
     train_size: int | None = None
     test_size: int | None = None
     filter: bool = True
-    max_length: int = 128
+    max_length: int | None = None
 
     sufficiency_k: int | None = None
     completeness_k: int | None = None
@@ -50,13 +47,15 @@ class Settings:
     top_k: int | None = None
     pairs: int | None = None
     spearman_sample: int | None = None
+    subsets: int = 40
+    repeats: int = 2
 
     epochs: int = 5
     learning_rate: float | None = None
     batch_size: int = 16
     full_epochs: int | None = None
     full_learning_rate: float | None = None
-    full_batch_size: int = 32
+    full_batch_size: int | None = None
     precision: str = "float32"
 
     device: Any = None
@@ -77,14 +76,14 @@ class Settings:
         if not asked or set(asked) - set(REQUIREMENTS):
             raise InputError(f"Requirements are {', '.join(REQUIREMENTS)}; not {list(asked)}.")
         object.__setattr__(self, "requirements", tuple(r for r in REQUIREMENTS if r in asked))
-        least = {"seed": 0, "test_size": 2, "max_length": 8, "train_size": 1, "seeds": 1}
-        least |= dict.fromkeys(["epochs", "batch_size", "full_epochs", "full_batch_size"], 1)
+        least = {"test_size": 2, "subsets": LEAST_SUBSETS, "repeats": 2}
+        least |= dict.fromkeys(["train_size", "seeds", "epochs", "batch_size"], 1)
         for name, bound in least.items():
             if getattr(self, name) is not None:
                 check_count(option(name), getattr(self, name), bound)
-        for name in ("learning_rate", "full_learning_rate"):
-            if (rate := getattr(self, name)) is not None and not 0 < rate < math.inf:
-                raise InputError(f"{option(name)} must be above 0, not {rate}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
+        TrainingOptions.of(self)  # it checks the full model's settings
 
     def wants(self, *requirements: str) -> bool:
         return any(requirement in self.requirements for requirement in requirements)
@@ -96,23 +95,7 @@ class Settings:
         """`Retrainer`'s arguments for the small fine-tunes of a model of this hidden size."""
         return {
             "epochs": self.epochs,
-            "learning_rate": self.learning_rate or _for_width(5e-5, width),
+            "learning_rate": self.learning_rate or for_width(5e-5, width),
             "batch_size": self.batch_size,
             "precision": self.precision,
         }
-
-    def full_recipe(self, width: int, train_size: int) -> dict[str, Any]:
-        """The same for the full model. A small training set gets more epochs, up to 300 steps."""
-        steps = math.ceil(train_size / self.full_batch_size)
-        return {
-            "epochs": self.full_epochs or min(20, max(3, math.ceil(300 / steps))),
-            "learning_rate": self.full_learning_rate or _for_width(2e-5, width),
-            "batch_size": self.full_batch_size,
-            "schedule": "linear",
-            "precision": self.precision,
-        }
-
-
-def _for_width(rate: float, width: int) -> float:
-    """Adam's effect on a layer grows with its width, so rates for BERT-base are rescaled."""
-    return float(f"{rate * 768 / width:.3g}")

@@ -80,8 +80,8 @@ class Similarity:
         return [vector.tobytes() for vector in self.embedder(texts).astype("<f4")]
 
     def _parses(self, texts: list[str]) -> list[bytes]:
-        assert self.parser is not None
-        return [json.dumps(tree).encode() for tree in self.parser.parse(texts)]
+        trees = self.parser.parse(texts) if self.parser else []
+        return [json.dumps(tree).encode() for tree in trees]
 
     def embeddings(self, texts: Sequence[Text]) -> np.ndarray:
         vectors = self._embed([" ".join(text) for text in texts])

@@ -4,12 +4,9 @@ from dataclasses import dataclass, fields, replace
 
 from iaeval_captum.errors import InputError, check_count
 
-LEAST_TRAINING = 20
-
 
 def option(name: str) -> str:
-    """A setting's name for messages, as both Python and the command line spell it."""
-    return f"{name} (--{name.replace('_', '-')})"
+    return f"--{name.replace('_', '-')}"
 
 
 @dataclass(frozen=True)

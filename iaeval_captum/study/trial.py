@@ -1,112 +1,156 @@
-"""One seed of an evaluation: a full model, each method's evidence, and every measure of it."""
+"""One seed of an evaluation: a full model, its predictions, and each method's evidence for them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
-from iaeval_captum.data import Split
-from iaeval_captum.measures.completeness import agreement
-from iaeval_captum.measures.stability import stability_by_pair
-from iaeval_captum.measures.sufficiency import sufficiency_by_example
-from iaeval_captum.study.evidence import CONTROLS, Evidence
-from iaeval_captum.study.explanations import Explanations
-from iaeval_captum.study.full_model import FullModel
-from iaeval_captum.study.methods import control_scores
-from iaeval_captum.study.retrained import evidence_probabilities
+from iaeval_captum.measures.ranking import top_k
+from iaeval_captum.models.tasks import Example
+from iaeval_captum.models.trained import TrainedModel
+from iaeval_captum.study.evidence import Evidence, evidence_probabilities, for_and_against
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.study.summary import Values
 from iaeval_captum.text.examples import Text
 
-
-@dataclass(frozen=True)
-class Explained:
-    """A full model's predictions for the chosen test examples, and each method's evidence."""
-
-    probabilities: np.ndarray
-    accuracy: float  # on all the test data, in percent
-    evidence: dict[str, Evidence]
+#: Evidence that models are trained on: "sufficiency" or "completeness", and the subsets' size.
+Step = tuple[str, int]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`values` has one entry for each test example or, for stability, each pair."""
+    """`rows` are the chosen test examples.
 
-    explained: Explained
-    values: Values
+    A copy with another `seed` or other `sizes` shares what was computed, so nothing is done twice.
+    `targets` say what is explained, for a task whose full models could disagree on it.
+    """
 
+    setup: Setup
+    trained: TrainedModel
+    rows: np.ndarray
+    sizes: Sizes
+    seed: int
+    targets: Sequence[Example] = ()
+    _known: dict[Any, Any] = field(default_factory=dict)
 
-def fine_tune(setup: Setup, seed: int, show: bool, train: Split | None = None) -> FullModel:
-    """On the training data, or on `train`, an altered copy of it."""
-    assert setup.base is not None
-    train = train or setup.source.train
-    retrainer = setup.base.over(train.texts, train.labels).retrainer(seed, setup.base.full_recipe)
-    model = retrainer.fit(show_progress=show)
-    return FullModel(model, retrainer.tokenizer, retrainer.max_length, train, setup.settings.cache)
+    def _once(self, key: Any, compute: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
 
+    def resized(self, **sizes: int) -> "Trial":
+        return replace(self, sizes=replace(self.sizes, **sizes))
 
-def explain(setup: Setup, explanations: Explanations, sizes: Sizes) -> Explained:
-    seed, train_size = setup.settings.seed, len(setup.source.train.texts)
-    evidence = {
-        method.name: Evidence.of(explanations.scores(method.name, seed), train_size, sizes, seed)
-        for method in setup.methods
-    }
-    accuracy = float(100 * (explanations.predicted == setup.source.test.labels).mean())
-    return Explained(explanations.probabilities[explanations.rows], accuracy, evidence)
+    @property
+    def texts(self) -> list[Text]:
+        return [self.setup.source.test_texts[row] for row in self.rows]
 
+    @property
+    def all_probabilities(self) -> np.ndarray:
+        """A classifier's, for all of the test data."""
+        records = self.setup.source.test.records
+        return self._once("probabilities", lambda: self.trained.probabilities(records))
 
-def plausibility_of(setup: Setup, tests: list[Text], tops: dict[str, np.ndarray]) -> Values:
-    assert setup.similarity is not None
-    evidence = list(np.concatenate(list(tops.values())))
-    measures = setup.similarity.plausibility(tests * len(tops), setup.source.train.texts, evidence)
-    return {
-        name: {key: np.split(joined, len(tops))[place] for key, joined in measures.items()}
-        for place, name in enumerate(tops)
-    }
+    @property
+    def probabilities(self) -> np.ndarray:
+        """Of each class or, for another task with log-odds, against and for what is explained."""
+        if self.setup.source.has_classes:
+            return self.all_probabilities[self.rows]
+        return self._once("odds", lambda: for_and_against(self.trained.outputs(self.targets)))
 
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.probabilities.argmax(1)
 
-def measure(
-    setup: Setup,
-    explained: Explained,
-    rows: np.ndarray,
-    pairs: np.ndarray | None,
-    sizes: Sizes,
-    seed: int,
-    show: bool,
-) -> Trial:
-    train, settings = setup.source.train, setup.settings
-    tests = [setup.source.test.texts[row] for row in rows]
-    predicted = explained.probabilities.argmax(1)
-    evidence = explained.evidence | {
-        control: Evidence.of(
-            control_scores(control, train.labels, predicted, seed),
-            len(train.texts),
-            sizes,
-            settings.seed,
+    def examples(self, rows: np.ndarray | None = None) -> Sequence[Example]:
+        """The chosen test examples, or a classifier's `rows`, labelled with what is explained."""
+        if self.targets:
+            return self.targets
+        records, labels = self.setup.source.test.records, self.all_probabilities.argmax(1).tolist()
+        rows = self.rows if rows is None else rows
+        return self.trained.encode([records[row] | {"label": labels[row]} for row in rows])
+
+    @property
+    def queries(self) -> Sequence[Any]:
+        """The chosen test examples, as `paired_probabilities` takes them."""
+        return self.targets or self.texts
+
+    def _stream(self, name: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+        setup, examples = self.setup, self.examples(rows)
+        for method in setup.methods:
+            if method.name == name:
+                return method.scores(self.trained, rows, examples, setup.show)
+        texts = [setup.source.test_texts[row] for row in rows]
+        return setup.controls.scores(name, texts, [own["labels"] for own in examples], self.seed)
+
+    def _key(self, name: str) -> tuple[str, int | None]:
+        """Only a control's scores depend on the seed."""
+        return name, self.seed if name in self.setup.controls.names else None
+
+    def scores(self, name: str) -> np.ndarray:
+        """A method's or a control's scores for the chosen test examples."""
+
+        def compute() -> np.ndarray:
+            return np.stack(list(self._stream(name, self.rows)))
+
+        return compute() if name in self.setup.controls.names else self._once((name,), compute)
+
+    def top(self, name: str, k: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """The top `k` training indices for these rows of the test data, or for the chosen ones."""
+
+        def compute() -> np.ndarray:
+            scores = self.scores(name) if rows is None else self._stream(name, rows)
+            lines = (torch.from_numpy(row.astype(np.float64))[None] for row in scores)
+            return np.concatenate([top_k(line, k)[0].numpy() for line in lines])
+
+        return self._once((self._key(name), k, None if rows is None else rows.tobytes()), compute)
+
+    def evidence(self, name: str) -> Evidence:
+        size, seed = len(self.setup.source.train), self.setup.settings.seed
+        return self._once(
+            (self._key(name), self.sizes),
+            lambda: Evidence.of(self.scores(name), size, self.sizes, seed),
         )
-        for control in CONTROLS
-    }
-    values = {
-        name: {"purity": 100 * (train.labels[own.sufficiency] == predicted[:, None]).mean(1)}
-        for name, own in evidence.items()
-    }
-    if pairs is not None:
-        for name, own in evidence.items():
-            values[name] |= stability_by_pair(own.top, own.sample_scores, pairs)
-    kinds = [kind for kind in ("sufficiency", "completeness") if settings.wants(kind)]
-    if kinds:
-        assert setup.base is not None
-        jobs = [(name, kind) for name in evidence for kind in kinds]
-        groups = [getattr(evidence[name], kind) for name, kind in jobs]
-        predictions = evidence_probabilities(setup.base.retrainer(seed), groups, tests, show)
-        for (name, kind), found in zip(jobs, predictions, strict=True):
-            if kind == "sufficiency":
-                values[name] |= sufficiency_by_example(found, explained.probabilities)
-            else:
-                values[name]["curve"] = agreement(found.argmax(-1), predicted)
-    # Last, so that its embeddings and parses are not in memory beside the workers.
-    if settings.wants("plausibility"):
-        tops = {name: own.top for name, own in evidence.items()}
-        for name, measures in plausibility_of(setup, tests, tops).items():
-            values[name] |= measures
-    return Trial(explained, values)
+
+    def train_on_evidence(self, steps: Sequence[Step]) -> None:
+        """Train all that is new in one call, in which equal subsets train once."""
+        jobs = [
+            (kind, size, name, self.seed)
+            for name in self.setup.names
+            for kind, size in steps
+            if (kind, size, name, self.seed) not in self._known
+        ]
+        if jobs:
+            groups = [
+                getattr(self.resized(**{f"{kind}_k": size}).evidence(name), kind)
+                for kind, size, name, _ in jobs
+            ]
+            retrainer = self.setup.evidence_retrainer(self.seed)
+            found = evidence_probabilities(retrainer, groups, self.queries, self.setup.show)
+            self._known.update(zip(jobs, found, strict=True))
+
+    def evidence_probabilities(self, kind: str) -> dict[str, np.ndarray]:
+        """By method, the probabilities from the models that were trained on its evidence."""
+        size = getattr(self.sizes, f"{kind}_k")
+        self.train_on_evidence([(kind, size)])
+        return {name: self._known[kind, size, name, self.seed] for name in self.setup.names}
+
+    def describe(self, example: Example) -> str:
+        """What an encoded example's labels stand for."""
+        source, trained = self.setup.source, self.trained
+        if source.has_classes:
+            return source.train.names[example["labels"]]
+        return source.task.describe(example, trained.tokenizer, trained.model.config)
+
+    def training_example(self, index: int) -> dict[str, Any]:
+        """As results show it. A completion is part of the text, so it is no label."""
+        source = self.setup.source
+        (example,) = self.trained.encode([source.train.records[index]])
+        return {
+            "row": int(source.train_rows[index]),
+            "text": list(source.train_texts[index]),
+            "label": "" if source.task.target_key == "completion" else self.describe(example),
+        }

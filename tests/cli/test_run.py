@@ -13,13 +13,14 @@ from iaeval_captum.study.settings import Settings
 
 
 def test_the_sample_runs_with_no_files_and_prints_the_table(tmp_path):
-    small = f"--train-size 60 --test-size 2 --pieces 2 --full-epochs 1 --encoder {BERT_TINY}"
+    small = f"--train-size 60 --test-size 2 --pieces 2 --subsets 4 --full-epochs 1 --encoder {BERT_TINY}"
     result = CliRunner().invoke(app, ["run", *small.split(), "--out", str(tmp_path)])
     assert result.exit_code == 0, result.output
-    assert "up to 45 small fine-tunes and 1 full" in result.stderr
+    assert "up to 61 small fine-tunes and 9 full" in result.stderr
     assert "Time     about" in result.stderr
     methods = json.loads((tmp_path / "results.json").read_text())["methods"]
     assert f"{methods['rps']['dis_euc']['mean']:.3f}" in result.stdout
+    assert "Verdict\nNo method can be recommended, because there are too few" in result.stdout
 
 
 def test_bad_input_is_a_message_and_not_a_traceback(tmp_path):

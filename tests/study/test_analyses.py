@@ -3,16 +3,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pages import check_page
 from small_models import BERT_TINY
 from studies import QUICK, sample
 from typer.testing import CliRunner
 
-from iaeval_captum import InputError, Retrainer, checks, run_study
+from iaeval_captum import InputError, Retrainer, checks, compare_studies, run_study
 from iaeval_captum.cli import app
 from iaeval_captum.data import read_corpus
 from iaeval_captum.report.analyses import sections
-from iaeval_captum.study.analyses import ANALYSES
-from iaeval_captum.study.settings import Settings
+from iaeval_captum.retraining.pretrained import TrainingOptions
+from iaeval_captum.study.evaluations import ANALYSES
+from iaeval_captum.study.evidence import draw
 
 TRAIN, TEST = sample("train", 40), sample("test", 8)
 HOSTILE = "=<img src=x>\x1b[2J[bold]|$\\frac$"
@@ -20,7 +22,7 @@ SCORES = np.random.default_rng(0).random((8, 40))
 SMALL = QUICK | {"train": TRAIN, "test": TEST, "filter": False, "epochs": 1, "full_epochs": 2}
 SMALL |= {"methods": {"gs": "gs", "rps": "rps", HOSTILE: SCORES}}
 ASKED = [
-    *("all", "lds:models=3", "reduction:k=2", "shortcut:fraction=0.9"),
+    *("all", "removal:k=[1,8],tests=2", "reduction:k=2", "shortcut:fraction=0.9"),
     "sweep:sufficiency_k=[2,4],completeness_k=10,top_k=[4,8]",
 ]
 
@@ -47,9 +49,9 @@ def test_analyses_add_to_the_results_and_change_nothing_else(plain, results):
 
 
 def test_the_plan_counts_the_added_fine_tunes(plain, results):
-    reduction, lds, planted = 2 * 3 + 2, 3, 2
-    assert results["plan"]["full_models"] == 1 + reduction + lds + planted
-    assert results["plan"]["small_fine_tunes"] == plain["plan"]["small_fine_tunes"] + 4 * 5
+    faithfulness, removal, reduction, planted = 4 * 2, 1 + 2 * 2 * 6, 2 * 3 + 3, 2
+    assert results["plan"]["full_models"] == 1 + faithfulness + removal + reduction + planted
+    assert results["plan"]["small_fine_tunes"] == plain["plan"]["small_fine_tunes"] + 4 * 6
 
 
 def test_a_sweep_at_the_runs_own_sizes_gives_its_figures(results):
@@ -77,10 +79,34 @@ def test_the_exported_subset_trains_to_the_reported_accuracy(results):
     file = Path(results["folder"], reduction["files"][2])
     subset = read_corpus(file, TEST).train
     assert subset.texts == [(TRAIN[0][row],) for row in rows]
-    recipe = Settings(full_epochs=2).full_recipe(128, len(rows))
+    recipe = TrainingOptions(full_epochs=2).default_recipe(128, len(rows))
     trainer = Retrainer(BERT_TINY, subset.texts, subset.labels, new_head=True, **recipe)
     predicted = trainer.predict([range(len(rows))], TEST[0])[0].argmax(1)
     assert reduction["methods"][HOSTILE]["accuracy"]["mean"] == 100 * (predicted == TEST[1]).mean()
+
+
+def test_removal_is_retraining_without_the_top_examples(results):
+    recipe = TrainingOptions(full_epochs=2).default_recipe(128, 40)
+    trainer = Retrainer(BERT_TINY, *TRAIN, new_head=True, **recipe)
+    chosen, falls = draw("removal", 0).permutation(4)[:2], []
+    for place in chosen:
+        row = results["test_examples"]["rows"][place]
+        test = {"text": TEST[0][row], "label": results["full_model"]["predicted"][0][place]}
+        before, after = trainer.outputs([[], np.argsort(-SCORES[row])[:8]], [test], without=True)
+        falls.append(before - after)
+    step = results["analyses"]["removal"]["k"][1]
+    assert step["size"] == 8
+    assert step["methods"][HOSTILE]["fall"]["mean"] == pytest.approx(np.mean(falls), abs=1e-4)
+    assert set(step["methods"]["signed_tfidf"]) == {"fall", "flipped"}
+
+
+def test_pages_pass_in_a_browser_and_keep_text_as_text(browser, results, tmp_path):
+    assert "=<img src=x>" in check_page(browser, Path(results["folder"], "report.html"))
+    old = Path(__file__).parents[1] / "stored/run-1-seeds"
+    compare_studies([results["folder"], old], out=tmp_path)
+    text = check_page(browser, tmp_path / "report.html")
+    assert "=<img src=x>" in text
+    assert "did not measure faithfulness" in text
 
 
 def test_checks_that_need_another_model_say_whom_they_leave_out(results):
@@ -130,8 +156,11 @@ def test_a_planted_shortcut_is_learnt_and_found(options, tmp_path):
     ("asked", "message"),
     [
         ("lsd", "no analysis 'lsd'"),
-        ("lds:size=3", "no option 'size'"),
-        (["lds", "lds:models=4"], "twice"),
+        ("lds", "the requirement faithfulness"),
+        ("removal:size=3", "no option 'size'"),
+        ("removal:k=40", "at most 39"),
+        ("removal:k=[]", "at least 1"),
+        (["removal", "removal:k=4"], "twice"),
         ("mislabels:fraction=10", "be below 1"),
         ("reduction:targets=9", "at most 8"),
         ("sweep:top_k=[1,2.5]", "whole number"),

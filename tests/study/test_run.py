@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from transformers import AutoTokenizer
 
 from iaeval_captum import FeatureSimilarity, InputError, Retrainer, run_study
-from iaeval_captum.data import Split
+from iaeval_captum.data import read_records
 from iaeval_captum.measures.sufficiency import sufficiency
 from iaeval_captum.study.selection import choose
 
@@ -19,6 +19,7 @@ TRAIN, TEST = sample("train", 120), sample("test", 12)
 KEYS = {
     *("sufficiency", "dis_euc", "dis_euc_squared", "dis_cos", "p_diff"),
     *("completeness", "curve", "split", "overlap", "spearman", "cosine", "levenshtein", "purity"),
+    "lds",
 }
 
 
@@ -52,7 +53,10 @@ class Logits(torch.nn.Module):
 
 def test_a_study_measures_everything_and_saves_it():
     results = study(seeds=2)
-    assert list(results["methods"]) == ["fs", "gs", "rps", "random", "same_label"]
+    assert list(results["methods"]) == [
+        *("kernel", "fs", "gs", "rps"),
+        *("random", "same_label", "signed_tfidf"),
+    ]
     for figures in results["methods"].values():
         assert set(figures) == KEYS
         for figure in figures.values():
@@ -61,7 +65,8 @@ def test_a_study_measures_everything_and_saves_it():
     assert results["methods"]["same_label"]["purity"]["mean"] == 100
     assert results["settings"]["top_k"] == 12
     assert results["scaled_down"]["top_k"] == 1000
-    assert results["plan"]["small_fine_tunes"] == 5 + 2 * 4 * 5 * (1 + 3)
+    assert results["plan"]["small_fine_tunes"] == 5 + 2 * 4 * 7 * (1 + 3)
+    assert results["plan"]["full_models"] == 2 + 4 * 2
     folder = Path(results.pop("folder"))
     assert json.loads((folder / "results.json").read_text()) == results
     assert "Verdict" in (folder / "report.html").read_text(encoding="utf-8")
@@ -150,20 +155,20 @@ def test_shared_and_cut_texts_are_counted():
 def test_the_filter_drops_what_nearly_untrained_models_get_right():
     texts, labels = ["good", "bad"] * 100, np.array([1, 0] * 100)
     retrainer = Retrainer(BERT_TINY, texts, labels, learning_rate=1e-3)
-    test = Split("test", [("good",), ("bad",)] * 2, np.array([1, 0, 0, 1]), 0)
+    test = read_records((["good", "bad"] * 2, [1, 0, 0, 1]), "class")
     selection = choose(test, None, retrainer, 200, seed=0)
     assert (selection.rows.tolist(), selection.simple) == ([2, 3], 2)
-    with pytest.raises(InputError, match="--no-filter"):
+    with pytest.raises(InputError, match="filter"):
         choose(test, 3, retrainer, 200, seed=0)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"test": None}, "both --train and --test"),
+        ({"test": None}, "both train= and test="),
         ({"dataset": "lcqmc", "train": None, "test": None}, "LCQMC is not public"),
         ({"sedes": 3}, "no setting 'sedes'"),
-        ({"seeds": 0}, "--seeds"),
+        ({"seeds": 0}, "seeds= must"),
         ({"requirements": ["speed"]}, "Requirements are"),
         ({"test_size": 13}, "has 12 examples"),
         ({"train_size": 121}, "has 120 examples"),
@@ -173,9 +178,9 @@ def test_the_filter_drops_what_nearly_untrained_models_get_right():
         ({"methods": ["random"]}, "is a control"),
         ({"methods": {"mine": np.zeros((120, 12))}}, "12 test examples and 120 training"),
         ({"methods": {"mine": print}}, "model="),
-        ({"model": "mine", "base": None}, "needs --base"),
-        ({"model": BERT_TINY}, "not --model itself"),
-        ({"model": BERT_TINY, "base": "other"}, "not a fine-tuned classifier"),
+        ({"model": BERT_TINY, "base": "other"}, "fine-tuned"),
+        ({"subsets": 3}, "at least 4"),
+        ({"repeats": 1}, "at least 2"),
         ({"parser": "missing.conllu"}, "missing.conllu"),
         ({"test": (["Not parsed.", "Nor this."], [0, 1]), "test_size": 2}, "no parse for 2"),
     ],

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from iaeval_captum import InputError
 from iaeval_captum.study.evidence import Evidence
-from iaeval_captum.study.methods import control_scores
 from iaeval_captum.study.settings import Settings
 from iaeval_captum.study.sizes import Sizes
 
@@ -40,10 +39,3 @@ def test_equal_scores_rank_by_lower_index():
     evidence = Evidence.of([np.array([1, 5, 5, 0, 5, 1], np.uint8)], 6, Sizes(2, 1, 2, 4, 1, 6), 0)
     assert evidence.top.tolist() == [[1, 2, 4, 0]]
     assert evidence.completeness.tolist() == [[[1], [4], [3]]]
-
-
-def test_same_label_puts_the_predicted_class_first_in_a_new_order_each_time():
-    labels = np.arange(60) % 3
-    first, second = (np.argsort(-row) for row in control_scores("same_label", labels, [2, 2], 0))
-    assert set(labels[first[:20]]) == set(labels[second[:20]]) == {2}
-    assert first.tolist() != second.tolist()

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from iaeval_captum.checks.top import dominated_shares, has_large_gradient
+from iaeval_captum.explain.scoring import feature_store
 from iaeval_captum.influence import RepresenterPointSelection
 from iaeval_captum.models.inference import evaluating
-from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work, rerunnable
-from iaeval_captum.study.setup import Setup
-from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.evaluations.base import Evaluation, Measured, rerunnable
+from iaeval_captum.study.trial import Trial
 
 #: The powers of ten that scales are counted in. The ends hold all that lies beyond.
 _POWERS = np.arange(-12, 7)
@@ -25,36 +25,30 @@ def _scales(values: np.ndarray) -> dict[str, Any]:
 
 
 @dataclass
-class Diagnosis(Analysis):
+class Diagnosis(Evaluation):
     """It looks at each registered RPS among the methods or, with none, at the default one."""
 
-    name = "diagnosis"
+    name, suits = "diagnosis", "class"
 
-    def fit(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
-        return Work()
-
-    def measure(self, context: Context) -> Measured:
-        explanations, full = context.explanations, context.explanations.full
-        built = {m.name: m.build(full, context.show) for m in rerunnable(context.setup)[0]}
+    def measure(self, trial: Trial) -> Measured:
+        full, store = trial.trained, feature_store(trial.trained)
+        built = {m.name: m.build(full) for m in rerunnable(trial.setup)[0]}
         variants = {
             name: own for name, own in built.items() if isinstance(own, RepresenterPointSelection)
-        } or {"rps": RepresenterPointSelection(full.model, full.store)}
+        } or {"rps": RepresenterPointSelection(full.model, store)}
         with evaluating(full.model):
-            train = full.store.training(None, context.show)
-            test = full.store.extract(full.dataset(context.tests, context.predicted), "test")
+            train = store.training(None, trial.setup.show)
+            test = store.extract(full.dataset(trial.examples()), "test")
         products = sum((train.features @ own + train.bias).abs() for own in test.features)
         product = _scales(torch.as_tensor(products).double().cpu().numpy() / len(test))
         believed = train.logits.double().softmax(1).cpu().numpy()
-        labelled = np.eye(believed.shape[1])[full.train.labels]
-        disputed = 100.0 * (believed.argmax(1) != full.train.labels)
-        tops = {
-            name: explanations.top(name, context.seed, context.sizes.top_k)
-            for name in explanations.names
-        }
+        labelled = np.eye(believed.shape[1])[full.labels]
+        disputed = 100.0 * (believed.argmax(1) != full.labels)
+        tops = {name: trial.top(name, trial.sizes.top_k) for name in trial.setup.names}
         values: dict[str, dict[str, np.ndarray]] = {name: {} for name in tops}
         factors = {}
         for variant, rps in variants.items():
-            refitted = rps.refitted_logits(full.store.dataset).double().softmax(1).cpu().numpy()
+            refitted = rps.refitted_logits(store.dataset).double().softmax(1).cpu().numpy()
             gradients = np.abs(refitted - (believed if rps.targets == "model" else labelled)).max(1)
             for name, top in tops.items():
                 values[name][variant] = dominated_shares(top, gradients)
@@ -66,7 +60,7 @@ class Diagnosis(Analysis):
             }
         return Measured(values, factors)
 
-    def summarise(self, seeds: Sequence[Measured], context: Context) -> dict[str, Any]:
+    def summarise(self, seeds: Sequence[Measured], trial: Trial) -> dict[str, Any]:
         factors = {
             variant: {
                 key: np.mean([seed.extra[variant][key] for seed in seeds], axis=0).tolist()
@@ -74,4 +68,4 @@ class Diagnosis(Analysis):
             }
             for variant, keys in seeds[0].extra.items()
         }
-        return super().summarise(seeds, context) | {"powers": _POWERS.tolist(), "factors": factors}
+        return super().summarise(seeds, trial) | {"powers": _POWERS.tolist(), "factors": factors}

@@ -10,70 +10,66 @@ import numpy as np
 
 from iaeval_captum.checks import reduced_set
 from iaeval_captum.measures.statistics import Bootstrap
-from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work
-from iaeval_captum.study.evidence import CONTROLS, draw
+from iaeval_captum.measures.summary import adjusted, summarise
+from iaeval_captum.measures.verdict import CONTROLS
+from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work
+from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.study.summary import adjusted, summarise_measures
-from iaeval_captum.text.examples import column_names
+from iaeval_captum.study.trial import Trial
 
 _TARGETS = 500
 
 
 @dataclass
-class Reduction(Analysis):
+class Reduction(Evaluation):
     """Each subset is trained as a full model of its size would be, as is a random set that size."""
 
-    name, retrains = "reduction", True
+    name, suits, needs = "reduction", "class", "recipe"
     k: int = 10
     targets: int | None = None
 
-    def fit(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
-        assert setup.base is not None
-        train, test = len(setup.source.train.texts), len(setup.source.test.texts)
+    def plan(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
+        train, test = len(setup.source.train), len(setup.source.test)
         self._count("k", self.k, train)
         if self.targets is None:  # so that no subset is most of the training set
             self.targets = min(_TARGETS, test, max(2, train // (2 * self.k)))
         size = min(train, self.k * self._count("targets", self.targets, test, least=2))
         order = draw("targets", setup.settings.seed).permutation(test)
         self._rows = np.sort(order[: self.targets])
-        count = 2 * len(setup.methods) + len(CONTROLS)
-        return Work(large=[(size, setup.base.recipe_for(size)["epochs"])] * count)
+        count = 2 * len(setup.methods) + len(setup.controls.names)
+        return Work(large=[(size, setup.models.start.recipe_for(size)["epochs"])] * count)
 
-    def measure(self, context: Context) -> Measured:
-        base, source, seed = context.setup.base, context.setup.source, context.seed
-        assert base is not None
-        explanations, rows = context.explanations, self._rows
-        subsets = {
-            name: reduced_set(explanations.top(name, seed, self.k, rows))
-            for name in explanations.names
-        }
-        order = draw("matched", seed).permutation(len(source.train.texts))
+    def measure(self, trial: Trial) -> Measured:
+        base, source, seed = trial.setup.models.start, trial.setup.source, trial.seed
+        rows = self._rows
+        subsets = {name: reduced_set(trial.top(name, self.k, rows)) for name in trial.setup.names}
+        order = draw("matched", seed).permutation(len(source.train))
         jobs = {(name, "accuracy"): subset for name, subset in subsets.items()} | {
             (name, "matched"): order[: len(subset)]
             for name, subset in subsets.items()
             if name not in CONTROLS
         }
         recipes = {job: base.recipe_for(len(subset)) for job, subset in jobs.items()}
-        texts = [source.test.texts[row] for row in rows]
+        texts = [source.test_texts[row] for row in rows]
         right: dict[tuple[str, str], np.ndarray] = {}
         for recipe in {own["epochs"]: own for own in recipes.values()}.values():
             alike = [job for job in jobs if recipes[job] == recipe]
             found = base.retrainer(seed, recipe).predict(
-                [jobs[job] for job in alike], texts, context.show
+                [jobs[job] for job in alike], texts, trial.setup.show
             )
-            right |= zip(alike, 100.0 * (found.argmax(-1) == source.test.labels[rows]), strict=True)
+            right |= zip(alike, 100.0 * (found.argmax(-1) == source.test_labels[rows]), strict=True)
         return Measured(
             {name: {"accuracy": right[name, "accuracy"]} for name in subsets},
             {
                 "matched": {name: own for (name, key), own in right.items() if key == "matched"},
-                "full": 100.0 * (explanations.predicted == source.test.labels)[rows],
+                "full": 100.0 * (trial.all_probabilities.argmax(1) == source.test_labels)[rows],
                 "subsets": subsets,
             },
         )
 
-    def summarise(self, seeds: Sequence[Measured], context: Context) -> dict[str, Any]:
-        summary = summarise_measures([seed.values for seed in seeds], binary=True)
+    def summarise(self, seeds: Sequence[Measured], trial: Trial) -> dict[str, Any]:
+        summary = summarise([seed.values for seed in seeds], binary=["accuracy"])
         bootstrap, gains = Bootstrap(len(seeds), len(self._rows)), []
         for name, figures in summary["methods"].items():
             figures["sizes"] = [len(seed.extra["subsets"][name]) for seed in seeds]
@@ -84,7 +80,7 @@ class Reduction(Analysis):
                 figures["gain"] = bootstrap.compare(own, matched)
                 gains.append(figures["gain"])
         adjusted(gains)
-        setup, first = context.setup, seeds[0].extra["subsets"]
+        setup, first = trial.setup, seeds[0].extra["subsets"]
         full = np.stack([seed.extra["full"] for seed in seeds])
         return summary | {
             "full": bootstrap.summarise(full, binary=True),
@@ -102,11 +98,10 @@ class Reduction(Analysis):
 
     def export(self, setup: Setup, summary: dict[str, Any]) -> list[str]:
         source = setup.source
-        columns = column_names(source.first_text)
 
         def line(row: int) -> str:
-            record = dict(zip(columns, source.train.texts[row], strict=True))
-            label = source.classes[source.train.labels[row]]
+            record = source.train.records[row]
+            label = source.train.names[source.train_labels[row]]
             return json.dumps(record | {"label": label}, ensure_ascii=False) + "\n"
 
         return [

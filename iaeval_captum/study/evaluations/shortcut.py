@@ -7,22 +7,15 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.checks import shortcut_precisions
+from iaeval_captum.data.records import Record, texts_of
 from iaeval_captum.errors import InputError
-from iaeval_captum.study.analyses.base import (
-    Analysis,
-    Context,
-    Measured,
-    Work,
-    another_full_model,
-    rerunnable,
-)
-from iaeval_captum.study.evidence import CONTROLS, draw
-from iaeval_captum.study.methods import control_scores
+from iaeval_captum.measures.summary import summarise
+from iaeval_captum.study.controls import Controls
+from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models, rerunnable
+from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.study.summary import summarise_measures
-from iaeval_captum.study.trial import fine_tune
-from iaeval_captum.text.examples import Text
+from iaeval_captum.study.trial import Trial
 
 _WORDS = ("zebra", "cactus", "helium", "tractor")
 
@@ -33,35 +26,34 @@ def _of_the_misled(mean: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Shortcut(Analysis):
+class Shortcut(Evaluation):
     """`word` starts a `fraction` of the training texts of class `label`, and then test texts of
     the other classes. Only those whose prediction it changes to `label` count."""
 
-    name, retrains = "shortcut", True
+    name, suits, needs = "shortcut", "class", "recipe"
     word: str | None = None
     label: Any = None
     fraction: float = 0.2
 
-    def _marked(self, text: Text) -> Text:
-        return (f"{self.word} {text[0]}", *text[1:])
+    def _marked(self, record: Record) -> Record:
+        return {**record, "text": f"{self.word} {record['text']}"}
 
     def _choose_word(self, setup: Setup) -> None:
-        assert setup.base is not None
         if self.word is None:
-            everything = "\n".join(map(" ".join, setup.source.train.texts)).lower()
+            everything = "\n".join(map(" ".join, setup.source.train_texts)).lower()
             self.word = min(_WORDS, key=everything.count)
-        self.word, tokenizer = str(self.word), setup.base.tokenizer
+        self.word, tokenizer = str(self.word), setup.models.start.tokenizer
         tokens = tokenizer(self.word, add_special_tokens=False)["input_ids"]
         if not tokens or tokenizer.unk_token_id in tokens:
             raise InputError(
-                f"{setup.base.name} cannot read {self.word!r}. Choose another shortcut:word=WORD."
+                f"The model cannot read {self.word!r}. Choose another shortcut:word=WORD."
             )
 
-    def fit(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
-        train, test, classes = setup.source.train, setup.source.test, list(setup.source.classes)
+    def plan(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
+        source, classes = setup.source, list(setup.source.train.names)
         self._choose_word(setup)
         self.label = str(
-            classes[np.bincount(train.labels).argmax()] if self.label is None else self.label
+            classes[np.bincount(source.train_labels).argmax()] if self.label is None else self.label
         )
         if self.label not in classes:
             raise InputError(
@@ -69,34 +61,35 @@ class Shortcut(Analysis):
                 f"{', '.join(classes)}."
             )
         self._class, rng = classes.index(self.label), draw("shortcut", setup.settings.seed)
-        own = rng.permutation(np.flatnonzero(train.labels == self._class))
+        own = rng.permutation(np.flatnonzero(source.train_labels == self._class))
         self._planted = own[: self._share_of(len(own), self.fraction)]
-        others = rng.permutation(np.flatnonzero(test.labels != self._class))[:tests]
+        others = rng.permutation(np.flatnonzero(source.test_labels != self._class))[:tests]
         if not len(others):
             raise InputError(
                 f"The analysis shortcut needs test examples that are not {self.label}."
             )
-        self._clean = [test.texts[row] for row in others]
-        texts = list(train.texts)
+        self._clean = [source.test.records[row] | {"label": self._class} for row in others]
+        self._train = list(source.train.records)
         for row in self._planted:
-            texts[row] = self._marked(texts[row])
-        self._train = replace(train, texts=texts)
-        return another_full_model(setup) if rerunnable(setup)[0] else Work()
+            self._train[row] = self._marked(self._train[row])
+        return Work(large=full_models(setup), scorings=1) if rerunnable(setup)[0] else Work()
 
-    def measure(self, context: Context) -> Measured:
-        methods = rerunnable(context.setup)[0]
+    def measure(self, trial: Trial) -> Measured:
+        methods = rerunnable(trial.setup)[0]
         if not methods:
             return Measured({})
-        full = fine_tune(context.setup, context.seed, context.show, self._train)
-        tests = [self._marked(text) for text in self._clean]
+        setup = trial.setup
+        full = setup.models.start.over(self._train).fine_tune(trial.seed, setup.show)
+        tests = [self._marked(record) for record in self._clean]
         before, after = (
             full.probabilities(t).argmax(1) == self._class for t in (self._clean, tests)
         )
         misled = after & ~before
-        labels = np.full(len(tests), self._class)
-        streams = {m.name: m.explain(full, tests, labels, context.show) for m in methods} | {
-            name: control_scores(name, self._train.labels, labels, context.seed)
-            for name in CONTROLS
+        texts, labels = [texts_of(test) for test in tests], [self._class] * len(tests)
+        marked = replace(setup.source, train=replace(setup.source.train, records=self._train))
+        controls = Controls(marked, setup.settings.wants("faithfulness"))
+        streams = {m.name: m.explain(full, tests, setup.show) for m in methods} | {
+            name: controls.scores(name, texts, labels, trial.seed) for name in controls.names
         }
         values = {}
         for name, stream in streams.items():
@@ -104,13 +97,13 @@ class Shortcut(Analysis):
             values[name] = {"precision": np.stack([precisions * misled, misled], axis=1)}
         return Measured(values, misled.mean())
 
-    def summarise(self, seeds: Sequence[Measured], context: Context) -> dict[str, Any]:
-        skipped = rerunnable(context.setup)[1]
+    def summarise(self, seeds: Sequence[Measured], trial: Trial) -> dict[str, Any]:
+        skipped = rerunnable(trial.setup)[1]
         summary = {"methods": {}, "comparisons": {}, "skipped": skipped}
         if not seeds[0].values:
             return summary
         misled = 100 * float(np.mean([seed.extra for seed in seeds]))
         if misled:
-            summary |= summarise_measures([seed.values for seed in seeds], _of_the_misled)
+            summary |= summarise([seed.values for seed in seeds], _of_the_misled)
         counts = {"planted": len(self._planted), "tests": len(self._clean)}
         return summary | counts | {"misled": misled}

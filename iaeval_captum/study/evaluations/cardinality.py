@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from iaeval_captum.checks import cardinality
-from iaeval_captum.study.analyses.base import Analysis, Context, Measured, Work
+from iaeval_captum.measures.summary import summarise
+from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.study.summary import summarise_measures
+from iaeval_captum.study.trial import Trial
 
 
 def _pseudo_values(top: np.ndarray) -> np.ndarray:
@@ -20,18 +21,17 @@ def _pseudo_values(top: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Cardinality(Analysis):
+class Cardinality(Evaluation):
     name = "cardinality"
     k: int = 10
 
-    def fit(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
-        self._count("k", self.k, len(setup.source.train.texts))
+    def plan(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
+        self._count("k", self.k, len(setup.source.train))
         return Work()
 
-    def measure(self, context: Context) -> Measured:
-        explanations = context.explanations
-        tops = {name: explanations.top(name, context.seed, self.k) for name in explanations.names}
+    def measure(self, trial: Trial) -> Measured:
+        tops = {name: trial.top(name, self.k) for name in trial.setup.names}
         return Measured({name: {"cardinality": _pseudo_values(top)} for name, top in tops.items()})
 
-    def summarise(self, seeds: Sequence[Measured], context: Context) -> dict[str, Any]:
-        return summarise_measures([seed.values for seed in seeds], lambda mean: mean.clip(0, 100))
+    def summarise(self, seeds: Sequence[Measured], trial: Trial) -> dict[str, Any]:
+        return summarise([seed.values for seed in seeds], lambda mean: mean.clip(0, 100))

@@ -1,0 +1,66 @@
+"""Faithfulness: do a method's scores predict what retraining does?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from iaeval_captum.measures.faithfulness import (
+    lds_by_subset,
+    log_odds,
+    noise_ceiling,
+    stratified_subsets,
+)
+from iaeval_captum.measures.summary import summarise_lds
+from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models
+from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.setup import Setup
+from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.trial import Trial
+
+
+def _subsets(trial: Trial) -> np.ndarray:
+    source, settings = trial.setup.source, trial.setup.settings
+    classes: Any = len(source.train)
+    if source.has_classes:
+        classes = source.train_labels
+    elif source.task.stratum(trial.trained.encode([source.first])[0]) is not None:
+        classes = list(map(source.task.stratum, trial.trained.encode(source.train.records)))
+    return stratified_subsets(classes, settings.subsets, seed=draw("lds", settings.seed))
+
+
+@dataclass
+class Faithfulness(Evaluation):
+    """All methods and seeds share one set of retrained models, which no method sees."""
+
+    name, needs = "faithfulness", "recipe"
+
+    def plan(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
+        self._retrained: list[np.ndarray] = []
+        count = setup.settings.subsets * setup.settings.repeats
+        return Work(shared=full_models(setup, count, len(setup.source.train) // 2))
+
+    def _outputs(self, trial: Trial, subsets: np.ndarray) -> np.ndarray:
+        """(repeats, subsets, tests). A classifier's probabilities serve any predicted class."""
+        setup, first = trial.setup, trial.setup.settings.seed
+        for seed in range(first + len(self._retrained), first + setup.settings.repeats):
+            retrainer = setup.models.start.retrainer(seed)
+            read: Any = retrainer.predict if setup.source.has_classes else retrainer.outputs
+            self._retrained.append(read(subsets, trial.queries, show_progress=setup.show))
+        if setup.source.has_classes:
+            return np.stack([log_odds(own, trial.predicted) for own in self._retrained])
+        return np.stack(self._retrained)
+
+    def measure(self, trial: Trial) -> Measured:
+        subsets = _subsets(trial)
+        outputs = self._outputs(trial, subsets)
+        values = {
+            name: {"lds": lds_by_subset(trial.scores(name), subsets, outputs)}
+            for name in trial.setup.names
+        }
+        return Measured(values, noise_ceiling(outputs))
+
+    def summarise(self, seeds: Sequence[Measured], trial: Trial) -> dict[str, Any]:
+        ceiling = float(np.mean([seed.extra for seed in seeds]))
+        return summarise_lds([seed.values for seed in seeds]) | {"ceiling": ceiling}

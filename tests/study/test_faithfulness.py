@@ -1,0 +1,187 @@
+"""The verdict on real retraining, the controls, every task, and code that changes."""
+
+import random
+
+import numpy as np
+import pytest
+from interruptions import Chains, save_base, save_language_model
+from small_models import WORDS
+
+from iaeval_captum import InputError, Retrainer, plugins, run_study
+from iaeval_captum.data import read_records
+from iaeval_captum.measures.faithfulness import stratified_subsets
+from iaeval_captum.models.tasks import IGNORED, task_of
+from iaeval_captum.study import plan, results
+from iaeval_captum.study.controls import Controls
+from iaeval_captum.study.source import Source
+
+RECIPE = {"epochs": 4, "learning_rate": 2e-3, "batch_size": 32}
+
+
+def sentences(count, seed):
+    rng = random.Random(seed)
+    return [rng.choices(WORDS, k=rng.randint(2, 6)) for _ in range(count)]
+
+
+def classified(count, seed):
+    words = sentences(count, seed)
+    return [" ".join(own) for own in words], [WORDS.index(own[0]) % 2 for own in words]
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return save_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture
+def study(base, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plan, "_PROBE_SECONDS", 1e-9)
+    usual = {"train": classified(24, 0), "test": classified(30, 1), "base": base, "subsets": 4}
+    usual |= {"language": "en", "seeds": 1, "filter": False, "workers": 1, "show_progress": False}
+    usual |= {f"full_{key}": value for key, value in RECIPE.items()}
+    return lambda **options: run_study(**usual | {"requirements": "faithfulness"} | options)
+
+
+def test_an_oracle_is_recommended_no_fake_is_and_more_methods_cost_no_fine_tune(
+    study, base, monkeypatch
+):
+    (texts, labels), tests = classified(24, 0), classified(30, 1)[0]
+    trainer = Retrainer(base, texts, labels, schedule="linear", new_head=True, **RECIPE)
+    model = trainer.fit()
+    predicted = trainer.predict([range(24)], tests)[0].argmax(1)
+    subsets = stratified_subsets(labels, 80, seed=123)
+    records = [{"text": text, "label": int(y)} for text, y in zip(tests, predicted, strict=True)]
+    outputs, masks = trainer.outputs(subsets, records), np.eye(24)[subsets].sum(1)
+    oracle = np.linalg.lstsq(masks - masks.mean(0), outputs - outputs.mean(0), rcond=1e-6)[0].T
+    match, rng = np.equal(predicted[:, None], labels) - 0.5, np.random.default_rng(0)
+    fakes = {
+        "label": match,
+        "label and length": match * [len(text.split()) for text in texts],
+        "fixed": np.tile(rng.random(24), (30, 1)),
+        "noise": rng.random((30, 24)),
+        "negative": -oracle,
+    }
+    found = study(model=model, methods=fakes, subsets=30)
+    assert found["verdict"]["recommended"] == []
+    assert found["methods"]["label"]["lds"] == {"mean": 0, "low": 0, "high": 0}
+
+    made, start = [], Retrainer.__init__
+    monkeypatch.setattr(
+        Retrainer, "__init__", lambda own, *a, **k: (made.append(own), start(own, *a, **k))[1]
+    )
+    found = study(model=model, methods=fakes | {"oracle": oracle}, subsets=30)
+    assert found["verdict"]["recommended"] == ["oracle"]
+    assert found["verdict"]["summary"][0].startswith("Use oracle")
+    assert [own.fine_tunes for own in made if own.recipe.schedule == "linear"] == [0, 0]
+    assert "<td" in found._repr_html_()
+
+
+def test_a_model_of_unknown_recipe_is_not_retrained_by_a_guess(study, base):
+    model = Retrainer(base, *classified(24, 0), **RECIPE).fit()
+    del model.config.iaeval_training
+    options = {f"full_{key}": None for key in RECIPE} | {"model": model, "methods": ["gs"]}
+    with pytest.raises(InputError, match="no recipe"):
+        study(**options)
+    small = {"encoder": base, "parser": Chains(), "test_size": 2, "pieces": 2, "epochs": 1}
+    found = study(**options, **small, requirements=None)
+    assert "lds" not in found["methods"]["gs"]
+    assert found["verdict"]["reasons"] == ["not_measured"]
+    assert "no recipe" in found["verdict"]["summary"][2]
+
+
+def rows(kind, count, seed):
+    def row(words):
+        text, marks = " ".join(words), [WORDS.index(word) % 3 for word in words]
+        return {
+            "multi-label": {"text": text, "labels": ["abc"[mark] for mark in set(marks[:2])]},
+            "regression": {"text": text, "label": float(np.mean(marks)) + 0.01},
+            "token-classification": {
+                "tokens": words,
+                "tags": [("O", "B-X", "B-Y")[m] for m in marks],
+            },
+            "causal-lm": {"prompt": text, "completion": f" {words[0]} {words[-1]}"},
+        }[kind]
+
+    return list(map(row, sentences(count, seed)))
+
+
+@pytest.mark.parametrize(
+    ("task", "left_out"),
+    [
+        ("multi-label", set()),
+        ("token-classification", set()),
+        ("regression", {"sufficiency", "completeness"}),
+        ("causal-lm", {"sufficiency", "completeness"}),
+    ],
+)
+def test_each_task_gets_the_requirements_that_have_a_meaning(study, base, tmp_path, task, left_out):
+    found = study(
+        train=rows(task, 20, 0),
+        test=rows(task, 2, 1),
+        base=save_language_model(tmp_path / "lm") if task == "causal-lm" else base,
+        task=task if task == "multi-label" else None,
+        analyses=["removal:k=2", "suspects:count=2", "randomisation"],
+        **{"requirements": None, "encoder": base, "parser": Chains(), "filter": True},
+        **{"pieces": 1, "epochs": 1, "full_epochs": 1, "methods": ["kernel"], "seeds": 2},
+    )
+    assert found["task"]["name"] == task
+    assert set(found["left_out"]) == left_out
+    assert {"lds", "overlap", "cosine"} <= set(found["methods"]["kernel"])
+    assert ("sufficiency" in found["methods"]["kernel"]) == (not left_out)
+    assert ("same_label" in found["methods"]) == (task != "causal-lm")
+    removal = found["analyses"]["removal"]["k"][0]["methods"]["kernel"]
+    assert ("flipped" in removal) == (not left_out)
+    assert removal["fall"]["mean"] != 0
+
+
+def test_a_requirement_with_no_meaning_is_refused_where_it_is_named(study):
+    data = {"train": rows("regression", 20, 0), "test": rows("regression", 2, 1)}
+    with pytest.raises(InputError, match="Cannot measure sufficiency. The task regression"):
+        study(**data, requirements="sufficiency")
+
+
+def controls(task, data):
+    task = task_of(None, task)
+    train = read_records(data, task.data)
+    return Controls(Source.of("", task, (train, train), None, 0), word_overlap=True)
+
+
+def test_same_label_puts_the_predicted_class_first_in_a_new_order_each_time():
+    labels = np.arange(60) % 3
+    own = controls("classification", (["a film"] * 60, labels))
+    first, second = (np.argsort(-row) for row in own.scores("same_label", [(), ()], [2, 2], 0))
+    assert set(labels[first[:20]]) == set(labels[second[:20]]) == {2}
+    assert first.tolist() != second.tolist()
+
+
+def test_same_label_reads_the_explained_tag():
+    data = [{"tokens": ["a", "b"], "tags": tags} for tags in (["O", "O"], ["B-X", "O"])] * 10
+    own = controls("token-classification", data)
+    tag = read_records(data, "tags").names.index("B-X")
+    (scores,) = own.scores("same_label", [()], [[IGNORED, tag]], 0)
+    assert scores == pytest.approx([0, 1] * 10)
+
+
+def test_word_overlap_counts_against_other_labels_in_any_script():
+    own = controls(
+        "classification", (["好电影", "好电影", "bad film", "dull"] * 5, [1, 0, 1, 1] * 5)
+    )
+    chinese, english = own.scores("signed_tfidf", [("电影",), ("Film",)], [1, 1], 0)
+    assert chinese[0] == -chinese[1] > 0 == chinese[2]
+    assert english[2] > 0 == english[3]
+
+
+@pytest.mark.parametrize("edited", ["plugin", "package"])
+def test_figures_from_other_code_never_share_a_folder(study, monkeypatch, tmp_path, edited):
+    options = {"methods": ["gs"], "out": tmp_path / "out", "test_size": 2}
+    study(analyses="cardinality", **options)
+    assert list(study(analyses="same_class", **options)["analyses"]) == [
+        "cardinality",
+        "same_class",
+    ]
+    owner, name = (plugins, "identity") if edited == "plugin" else (results, "package_code")
+    monkeypatch.setattr(owner, name, lambda *names: "edited")
+    with pytest.raises(InputError, match="overwrite"):
+        study(**options)
+    assert "analyses" not in study(overwrite=True, **options)
