@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from iaeval_captum.errors import InputError, check_count
 from iaeval_captum.measures.arrays import (
@@ -19,7 +20,7 @@ from iaeval_captum.measures.arrays import (
     plain,
     score_matrix,
 )
-from iaeval_captum.measures.stability import spearman
+from iaeval_captum.measures.stability import pearson, spearman
 from iaeval_captum.measures.statistics import crossed_test
 
 #: With fewer subsets, leaving one out says nothing about the spread of a rank correlation.
@@ -111,11 +112,13 @@ def lds_by_subset(scores: Any, subsets: Sequence[Any] | np.ndarray, outputs: Any
     once. The spread of these values along each axis shows how much.
     """
     sums, found = _sums_and_outputs(scores, subsets, outputs, LEAST_SUBSETS)
-    count = len(subsets)
-    without = np.stack(
-        [spearman(np.delete(sums, left, 1), np.delete(found, left, 1)) for left in range(count)]
-    )
-    return spearman(sums, found) + (count - 1) * (without.mean(0) - without)
+    count, without = len(subsets), []
+    ranks = rankdata(np.stack([sums, found]), axis=-1)
+    for left in range(count):
+        # Leaving one out lowers the ranks above it by 1, and those that tie with it by a half.
+        lowered = ranks - (1 + np.sign(ranks - ranks[..., left, None])) / 2
+        without.append(pearson(*np.delete(lowered, left, -1)))
+    return pearson(*ranks) + (count - 1) * (np.mean(without, axis=0) - without)
 
 
 def lds_figure(values: np.ndarray) -> dict[str, float]:

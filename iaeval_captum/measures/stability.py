@@ -17,14 +17,18 @@ def overlap_by_pair(evidence: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return 100.0 * np.array(shared) / evidence.shape[1]
 
 
-def _unit_ranks(values: np.ndarray) -> np.ndarray:
-    ranks = rankdata(values, axis=-1).astype(np.float64) - (values.shape[-1] + 1) / 2
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1e-300)
+def _unit(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(-1, keepdims=True)
+    return centred / np.maximum(np.linalg.norm(centred, axis=-1, keepdims=True), 1e-300)
+
+
+def pearson(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Along the last axis. A constant row correlates 0 with any other."""
+    return (_unit(first) * _unit(second)).sum(-1).clip(-1, 1)
 
 
 def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Along the last axis. A constant row correlates 0 with any other."""
-    return (_unit_ranks(first) * _unit_ranks(second)).sum(-1).clip(-1, 1)
+    return pearson(*(rankdata(own, axis=-1).astype(np.float64) for own in (first, second)))
 
 
 def stability_by_pair(

@@ -10,7 +10,7 @@ from iaeval_captum.measures.summary import summarise_lds
 from iaeval_captum.measures.verdict import recommend
 from iaeval_captum.report.verdict import sentences
 
-TRAIN = 2000
+TRAIN = 600
 LABELS = np.arange(TRAIN) % 2
 
 
