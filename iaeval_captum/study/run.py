@@ -10,11 +10,9 @@ from typing import Any
 
 from iaeval_captum.errors import InputError, for_caller
 from iaeval_captum.measures.summary import joined
-from iaeval_captum.models.tasks import task_of
-from iaeval_captum.models.trained import class_names
 from iaeval_captum.report.notebook import Results
 from iaeval_captum.report.verdict import left_out
-from iaeval_captum.retraining.assembly import assemble, task_for, user_model
+from iaeval_captum.retraining.assembly import assemble, user_model
 from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.runtime.cache import Cache
 from iaeval_captum.runtime.printable import printable
@@ -188,20 +186,10 @@ def run_study(
         Resources(scheduler=chosen.scheduler).cluster_workers()
 
     model = user_model(model, chosen.device)
-    task = None if model is None and task is None else task_of(model, task)
-    has_names = model is not None and task.target_key != "completion"
-    data = read_preset(
-        preset,
-        task and task.data,
-        {"train_split": train_split, "test_split": test_split},
-        names=class_names(model) if has_names else None,
-        text_columns=text_columns,
-        label_column=label_column,
-        labels=labels,
-        encoding=encoding,
-    )
-    task = task or task_for(data[0].kind, base)
-    source = Source.of(preset.title, task, data, chosen.train_size, chosen.seed)
+    splits = {"train_split": train_split, "test_split": test_split}
+    reading = {"text_columns": text_columns, "label_column": label_column, "labels": labels}
+    data = read_preset(preset, model, base, task, splits, encoding=encoding, **reading)
+    source = Source.of(preset.title, *data, chosen.train_size, chosen.seed)
     tests = planned_count(source.test, chosen.test_size)
     sizes = chosen.sizes(len(source.train), tests)
     language = chosen.language or guess_language(source.train_texts)

@@ -9,7 +9,9 @@ import numpy as np
 
 from iaeval_captum.data import Records, read_hub_records, read_records
 from iaeval_captum.errors import InputError
-from iaeval_captum.models.tasks import Record, Task
+from iaeval_captum.models.tasks import Record, Task, task_of
+from iaeval_captum.models.trained import class_names
+from iaeval_captum.retraining.assembly import read_training, task_for
 from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.presets import Preset
 from iaeval_captum.text.examples import Text
@@ -31,9 +33,9 @@ class Source:
 
     @classmethod
     def of(
-        cls, title: str, task: Task, data: tuple[Records, Records], size: int | None, seed: int
+        cls, title: str, task: Task, train: Records, test: Records, size: int | None, seed: int
     ) -> "Source":
-        (train, test), total = data, len(data[0])
+        total = len(train)
         size = size or total
         if size > total:
             raise InputError(
@@ -75,13 +77,18 @@ class Source:
 
 
 def read_preset(
-    preset: Preset, kind: str | None, splits: dict[str, str | None], **reading: Any
-) -> tuple[Records, Records]:
-    """The training and the test data. With no `kind`, the reader guesses it."""
+    preset: Preset, model: Any, base: Any, task: Any, splits: dict[str, str | None], **reading: Any
+) -> tuple[Task, Records, Records]:
+    """The task, as `read_training` finds it, with the training and the test data."""
     named = {key: split for key, split in splits.items() if split is not None}
-    if preset.files is None:
-        return read_hub_records(kind=kind, **(preset.hub or {}) | named, **reading)
-    if named:
-        raise InputError("--train-split and --test-split are for Hub datasets, not files.")
-    train = read_records(preset.files[0], kind, **reading)
-    return train, read_records(preset.files[1], train.kind, like=train, labelled=True, name="test")
+    if preset.files is not None:
+        if named:
+            raise InputError("--train-split and --test-split are for Hub datasets, not files.")
+        train, task = read_training(preset.files[0], model, base, task, **reading)
+        test = read_records(preset.files[1], train.kind, like=train, labelled=True, name="test")
+        return task, train, test
+    task = None if model is None and task is None else task_of(model, task)
+    names = class_names(model) if model is not None and task.target_key != "completion" else None
+    options = (preset.hub or {}) | named | reading
+    train, test = read_hub_records(kind=task and task.data, names=names, **options)
+    return task or task_for(train.kind, base), train, test

@@ -45,7 +45,10 @@ def test_lds_is_spearmans_correlation_with_the_seeds_mean():
 def test_jackknife_values_are_those_of_leaving_each_subset_out_also_with_ties():
     scores, outputs = RNG.integers(2, size=(12, 60)), OUTPUTS.round(-1)
     without = np.array(
-        [lds_by_example(scores, np.delete(SUBSETS, n, 0), np.delete(outputs, n, 0)) for n in range(30)]
+        [
+            lds_by_example(scores, np.delete(SUBSETS, n, 0), np.delete(outputs, n, 0))
+            for n in range(30)
+        ]
     )
     expected = lds_by_example(scores, SUBSETS, outputs) + 29 * (without.mean(0) - without)
     assert lds_by_subset(scores, SUBSETS, outputs) == pytest.approx(expected)

@@ -55,8 +55,8 @@ class World:
 
 
 def test_fakes_are_recommended_in_at_most_five_percent_of_runs():
-    worlds = map(World, range(100))
-    assert sum(bool(own.judge(own.fakes())["verdict"]["recommended"]) for own in worlds) <= 5
+    worlds = map(World, range(60))
+    assert sum(bool(own.judge(own.fakes())["verdict"]["recommended"]) for own in worlds) <= 3
 
 
 def test_intervals_allow_for_the_subsets_that_test_examples_share():

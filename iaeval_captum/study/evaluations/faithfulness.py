@@ -20,16 +20,6 @@ from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.trial import Trial
 
 
-def _subsets(trial: Trial) -> np.ndarray:
-    source, settings = trial.setup.source, trial.setup.settings
-    classes: Any = len(source.train)
-    if source.has_classes:
-        classes = source.train_labels
-    elif source.task.stratum(trial.trained.encode([source.first])[0]) is not None:
-        classes = list(map(source.task.stratum, trial.trained.encode(source.train.records)))
-    return stratified_subsets(classes, settings.subsets, seed=draw("lds", settings.seed))
-
-
 @dataclass
 class Faithfulness(Evaluation):
     """All methods and seeds share one set of retrained models, which no method sees."""
@@ -53,7 +43,9 @@ class Faithfulness(Evaluation):
         return np.stack(self._retrained)
 
     def measure(self, trial: Trial) -> Measured:
-        subsets = _subsets(trial)
+        source, settings = trial.setup.source, trial.setup.settings
+        classes = source.train_labels if source.has_classes else trial.trained.strata()
+        subsets = stratified_subsets(classes, settings.subsets, seed=draw("lds", settings.seed))
         outputs = self._outputs(trial, subsets)
         values = {
             name: {"lds": lds_by_subset(trial.scores(name), subsets, outputs)}
