@@ -12,7 +12,7 @@ from iaeval_captum.models.trained import text_records
 from iaeval_captum.modules.request import Request
 from iaeval_captum.retraining.assembly import Models, assemble, user_model
 from iaeval_captum.retraining.pretrained import TrainingOptions
-from iaeval_captum.study.retrained import evidence_probabilities
+from iaeval_captum.study.evidence import evidence_probabilities
 
 
 def training_labels(request: Request) -> np.ndarray:

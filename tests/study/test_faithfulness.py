@@ -144,7 +144,7 @@ def test_a_requirement_with_no_meaning_is_refused_where_it_is_named(study):
 def controls(task, data):
     task = task_of(None, task)
     train = read_records(data, task.data)
-    return Controls(Source.of("", task, (train, train), None, 0), word_overlap=True)
+    return Controls(Source.of("", task, train, train, None, 0), word_overlap=True)
 
 
 def test_same_label_puts_the_predicted_class_first_in_a_new_order_each_time():

@@ -201,7 +201,7 @@ def test_bad_input_is_refused_before_any_work(options, message, tmp_path):
 def test_pairs_three_classes_and_chinese_finish(data_dir, train, test, options):
     files = {"train": data_dir / train, "test": data_dir / test}
     small = {"train_size": 60, "test_size": 2, "max_length": 32, "filter": False, "epochs": 1}
-    results = study(**files, **small, language=None, parser="spacy")
+    results = study(**files, **small, language=None, parser="spacy", methods=["rps"])
     assert results["settings"]["language"] == options["language"]
     assert len(results["data"]["classes"]) == options["classes"]
     assert set(results["methods"]["rps"]) == KEYS

@@ -25,7 +25,7 @@ def test_default_sizes_never_cover_most_of_the_data(train_size, test_size):
     "size", [{"top_k": 201}, {"completeness_k": 21}, {"pairs": 46}, {"pieces": 0}]
 )
 def test_an_explicit_size_that_cannot_be_met_is_refused(size):
-    with pytest.raises(InputError, match="--" + next(iter(size)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(size))):
         Sizes.fit(200, 10, **size)
 
 
