@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from iaeval_captum.models.tasks import Task
     from iaeval_captum.modules import load
     from iaeval_captum.retraining import Retrainer
-    from iaeval_captum.study.compare import compare_studies
+    from iaeval_captum.study.compare import compare_studies, read_study
     from iaeval_captum.study.run import run_study
 
 __version__ = "0.1.0"
@@ -52,6 +52,7 @@ __all__ = [
     "export_edits",
     "filter_edits",
     "load",
+    "read_study",
     "run_gec",
     "run_study",
 ]
@@ -78,6 +79,7 @@ _HOMES = {
     "filter_edits": "gec.selection",
     "load": "modules",
     "run_gec": "gec.run",
+    "read_study": "study.compare",
     "run_study": "study.run",
 }
 

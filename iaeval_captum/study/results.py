@@ -9,7 +9,6 @@ import numpy as np
 from iaeval_captum.measures.verdict import recommend
 from iaeval_captum.models.identity import fingerprint
 from iaeval_captum.outputs import digest
-from iaeval_captum.plugins.code import _package_code as package_code
 from iaeval_captum.study.selection import Selection
 from iaeval_captum.study.settings import LOGISTICS
 from iaeval_captum.study.setup import Setup
@@ -62,7 +61,7 @@ def inputs_digest(setup: Setup) -> str:
         [repr(split.records) for split in (source.train, source.test)],
         _settings(setup),
         {method.name: method.identity for method in setup.methods},
-        [package_code("iaeval_captum"), _software(), source.task.identity()],
+        [_software(), source.task.identity()],
         models.pretrained and models.pretrained.fingerprint,
         models.given and (models.given.identity or fingerprint(models.given.model)),
         similarity and similarity.embedder.identity,

@@ -1,17 +1,21 @@
 """The verdict on real retraining, the controls, every task, and code that changes."""
 
+import importlib
 import random
+import sys
 
 import numpy as np
 import pytest
 from interruptions import Chains, save_base, save_language_model
 from small_models import WORDS
 
-from iaeval_captum import InputError, Retrainer, plugins, run_study
+from iaeval_captum import InputError, Retrainer, read_study, run_study
 from iaeval_captum.data import read_records
 from iaeval_captum.measures.faithfulness import stratified_subsets
 from iaeval_captum.models.tasks import IGNORED, task_of
-from iaeval_captum.study import plan, results
+from iaeval_captum.plugins import code
+from iaeval_captum.plugins.discovery import registry
+from iaeval_captum.study import plan
 from iaeval_captum.study.controls import Controls
 from iaeval_captum.study.source import Source
 
@@ -137,7 +141,7 @@ def test_each_task_gets_the_requirements_that_have_a_meaning(study, base, tmp_pa
 
 def test_a_requirement_with_no_meaning_is_refused_where_it_is_named(study):
     data = {"train": rows("regression", 20, 0), "test": rows("regression", 2, 1)}
-    with pytest.raises(InputError, match="Cannot measure sufficiency. The task regression"):
+    with pytest.raises(InputError, match=r"Cannot measure sufficiency\. The task regression"):
         study(**data, requirements="sufficiency")
 
 
@@ -172,16 +176,69 @@ def test_word_overlap_counts_against_other_labels_in_any_script():
     assert english[2] > 0 == english[3]
 
 
-@pytest.mark.parametrize("edited", ["plugin", "package"])
-def test_figures_from_other_code_never_share_a_folder(study, monkeypatch, tmp_path, edited):
-    options = {"methods": ["gs"], "out": tmp_path / "out", "test_size": 2}
-    study(analyses="cardinality", **options)
-    assert list(study(analyses="same_class", **options)["analyses"]) == [
-        "cardinality",
-        "same_class",
-    ]
-    owner, name = (plugins, "identity") if edited == "plugin" else (results, "package_code")
-    monkeypatch.setattr(owner, name, lambda *names: "edited")
-    with pytest.raises(InputError, match="overwrite"):
-        study(**options)
-    assert "analyses" not in study(overwrite=True, **options)
+PLUGIN = """
+from iaeval_captum import GradientSimilarity
+from iaeval_captum.plugins import hookimpl
+
+class Mine:
+    def __init__(self, model, train_dataset):
+        self.inner = GradientSimilarity(model, train_dataset)
+
+    def influence(self, inputs):
+        return {sign} * self.inner.influence(inputs)
+
+@hookimpl
+def register_influence_methods(register):
+    register("mine", Mine)
+"""
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Installs or replaces a plugin, which is then imported as a new process would import it."""
+    info = tmp_path / "site/mine.dist-info"
+    info.mkdir(parents=True)
+    monkeypatch.syspath_prepend(info.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def forget():
+        sys.modules.pop("mine", None)
+        registry.cache_clear()
+        code._source.cache_clear()
+        importlib.invalidate_caches()
+
+    def install(sign, version):
+        (info.parent / "mine.py").write_text(PLUGIN.format(sign=sign))
+        (info / "METADATA").write_text(f"Name: mine\nVersion: {version}\n")
+        (info / "entry_points.txt").write_text("[iaeval_captum]\nmine = mine\n")
+        forget()
+
+    yield install
+    forget()
+
+
+def test_an_edited_plugin_is_refused_the_old_folder_or_replaces_all_of_it(study, install, tmp_path):
+    options = {"methods": ["mine"], "out": tmp_path / "out", "test_size": 2}
+    install(sign=1, version="1.0")
+    old = study(analyses="cardinality", **options)
+    install(sign=1, version="1.0")
+    assert len(study(analyses="same_class", **options)["analyses"]) == 2
+    for version in "1.0", "2.0":
+        install(sign=-1, version=version)
+        with pytest.raises(InputError, match="overwrite"):
+            study(**options)
+    assert read_study(options["out"])["methods"] == old["methods"]
+    new = study(overwrite=True, **options)
+    assert "analyses" not in read_study(options["out"])
+    assert new["methods"]["mine"]["lds"]["mean"] == -old["methods"]["mine"]["lds"]["mean"] != 0
+
+
+def test_a_model_whose_classes_are_the_other_way_round_is_refused_until_they_are_named(study, base):
+    texts, labels = classified(60, 0)
+    model = Retrainer(base, texts, labels, **RECIPE | {"epochs": 40}).fit()
+    options = {"model": model, "methods": ["gs"], "test_size": 2, "full_epochs": 1}
+    right = study(train=(texts, labels), test=(texts, labels), **options)
+    swapped = dict.fromkeys(["train", "test"], (texts, [1 - label for label in labels]))
+    with pytest.raises(InputError, match=r"another order.* labels=.*1.*0"):
+        study(**swapped, **options)
+    assert study(**swapped, **options, labels=["1", "0"])["methods"] == right["methods"]

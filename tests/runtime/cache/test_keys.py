@@ -1,6 +1,5 @@
 """Nothing is reused after a change to anything that determines it."""
 
-import numpy as np
 import psutil
 import pytest
 import torch
@@ -8,10 +7,10 @@ from sentence_transformers import SentenceTransformer
 from small_models import WORDS, random_classifier, word_tokenizer
 
 from iaeval_captum import FeatureSimilarity, InputError, Retrainer
-from iaeval_captum.data import Split
+from iaeval_captum.explain.scoring import feature_store
 from iaeval_captum.models.embedding import Embedder
+from iaeval_captum.models.trained import TrainedModel, text_records
 from iaeval_captum.runtime.cache import Cache, folder
-from iaeval_captum.study.full_model import FullModel
 from iaeval_captum.text.pieces import tokenizer_identity
 
 TEXTS = ["good film", "bad book", "very fine", "the film is not very good the book is very dull"]
@@ -64,8 +63,8 @@ def test_a_model_with_code_of_its_own_is_not_cached(tmp_path):
 
 
 def store(cache, model, texts=TEXTS):
-    train = Split("train", [(text,) for text in texts], np.array(LABELS), 0)
-    return FullModel(model, word_tokenizer(), 16, train, cache).store
+    train = text_records([(text,) for text in texts], LABELS)
+    return feature_store(TrainedModel(model, word_tokenizer(), 16, train, cache=cache))
 
 
 def test_features_are_mapped_from_a_file_of_their_own_model_and_data(tmp_path):
