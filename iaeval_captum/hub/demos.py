@@ -160,7 +160,7 @@ def _options(name: str) -> dict[str, Any]:
         return {}
     from sentence_transformers import SentenceTransformer
 
-    from iaeval_captum.study.settings import default_encoder
+    from iaeval_captum.study.similarity import default_encoder
     from iaeval_captum.text.parsers import load_parser
 
     encoder = SentenceTransformer(default_encoder("en"), trust_remote_code=False)

@@ -20,7 +20,7 @@ from iaeval_captum.models.tasks import Record, Task
 from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.retraining.base_model import load_base
 from iaeval_captum.retraining.examples import GENERATED, count_outputs
-from iaeval_captum.retraining.retrainer import Retrainer
+from iaeval_captum.retraining.retrainer import Retrainer, fit_all
 
 #: The most tokens that are read of an example, unless the user's model sets the limit.
 DEFAULT_LENGTH = 128
@@ -169,14 +169,23 @@ class PretrainedModel:
         return Retrainer(self._source, self._train, **shared | own)
 
     def fine_tune(self, seed: int, show: bool) -> TrainedModel:
-        retrainer = self.retrainer(seed)
-        return TrainedModel(
-            retrainer.fit(show_progress=show),
-            retrainer.tokenizer,
-            retrainer.max_length,
-            self._train,
-            task=self.task,
-            classes=self._classes,
-            recipe=self.full_recipe | {"seed": seed},
-            cache=self._options.cache,
-        )
+        return self.fine_tune_each([seed], show)[0]
+
+    def fine_tune_each(self, seeds: Sequence[int], show: bool) -> list[TrainedModel]:
+        """A full model for each seed. They are spread over the workers."""
+        retrainers = [self.retrainer(seed) for seed in seeds]
+        return [
+            TrainedModel(
+                model,
+                retrainer.tokenizer,
+                retrainer.max_length,
+                self._train,
+                task=self.task,
+                classes=self._classes,
+                recipe=self.full_recipe | {"seed": seed},
+                cache=self._options.cache,
+            )
+            for seed, retrainer, model in zip(
+                seeds, retrainers, fit_all(retrainers, show), strict=True
+            )
+        ]

@@ -238,6 +238,14 @@ class Retrainer:
         """`fit` for each subset, spread over the workers."""
         return _fit([(self, self._read_subsets(subsets, without), without)], show_progress)
 
+    def stack_size(self, subset: Indices) -> int:
+        """How many models train at once, on subsets like this one."""
+        data, (own,) = self._distinct(self._read_subsets([subset], False), False)
+        return self._most(Costs(self._job, int(data.lengths.max())), own)
+
+    def _most(self, costs: Costs, subset: Subset) -> int:
+        return (self._group_size or costs.group_size(self._device, subset)) if self.tuned else 1
+
     def _run(
         self,
         subsets: list[np.ndarray],
@@ -260,12 +268,8 @@ class Retrainer:
             costs = Costs(self._job, int(data.lengths.max()))
             # Counting stored work too, a resumed call runs on as many threads as the first did.
             seconds, memory = sum(map(costs.seconds, distinct)), costs.worker_bytes(distinct[0])
-
-            def most(subset: Subset) -> int:
-                return self._group_size or costs.group_size(self._device, subset)
-
             workers = len(self._resources.devices(self._device, seconds, memory))
-            groups = list(in_groups(missing, most if self.tuned else lambda subset: 1, workers))
+            groups = list(in_groups(missing, lambda subset: self._most(costs, subset), workers))
             tasks = (data.group(group, tests, paired, probabilities) for group in groups)
             with (
                 progress("Fine-tunes", len(missing), show) as advance,

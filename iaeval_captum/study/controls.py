@@ -9,8 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from iaeval_captum.measures.verdict import CHANCE, SAME_LABEL, WORD_OVERLAP
 from iaeval_captum.models.tasks import IGNORED
-from iaeval_captum.study.evidence import draw
-from iaeval_captum.study.source import Source
+from iaeval_captum.study.source import Source, draw
 from iaeval_captum.text.examples import Text
 
 _LABELLED = ("class", "labels", "number", "tags")

@@ -10,20 +10,10 @@ from scipy.special import expit
 from iaeval_captum.measures.completeness import subset_ranks
 from iaeval_captum.retraining import Retrainer
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 
 #: How many of a test example's top training examples a report shows.
 SHOWN = 5
-
-# A purpose's place seeds its stream, so new ones go last.
-_PURPOSES = (
-    *("train", "test", "filter", "spearman", "random", "same_label"),
-    *("targets", "matched", "lds", "mislabels", "shortcut", "randomisation", "removal"),
-)
-
-
-def draw(purpose: str, seed: int) -> np.random.Generator:
-    """A random stream for one purpose, so that no choice shifts another."""
-    return np.random.default_rng([seed, _PURPOSES.index(purpose)])
 
 
 def ranking(scores: np.ndarray) -> np.ndarray:

@@ -19,7 +19,6 @@ from iaeval_captum.outputs import (
 from iaeval_captum.report.exports import TABLE_FILES, write_tables
 from iaeval_captum.report.study import study_html, study_tables
 from iaeval_captum.report.verdict import sentences
-from iaeval_captum.study.evaluations import ANALYSES
 from iaeval_captum.study.evaluations.base import Evaluation
 from iaeval_captum.study.results import FORMAT, VERSION
 from iaeval_captum.study.setup import Setup
@@ -70,7 +69,7 @@ class StudyFolder:
             exports |= zip(files, analysis.export(self._setup, summary), strict=True)
             analyses[analysis.name] = summary | {"files": files}
         if analyses:
-            results = results | {"analyses": {n: analyses[n] for n in ANALYSES if n in analyses}}
+            results = results | {"analyses": analyses}
         results["verdict"]["summary"] = sentences(results)
         write_results(self.path, results)
         for file in stale:

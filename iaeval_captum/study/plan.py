@@ -1,32 +1,46 @@
 """One plan for all evaluations: their fine-tunes merged, and timed on a few samples of the work."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+import torch
 
-from iaeval_captum.runtime.workers import Resources
-from iaeval_captum.study.evaluations.base import Work, full_models
+from iaeval_captum.runtime.progress import progress
+from iaeval_captum.study.evaluations.base import FineTunes, Work, full_fine_tunes, rerunnable
 from iaeval_captum.study.selection import FILTER_MODELS, batch_of_candidates, filter_size
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.trial import Step
+from iaeval_captum.text.examples import Text
 
-_PROBE_SECONDS = 0.2
+#: Samples of a stage grow until one adds a hundredth of the stage's time, or this many seconds.
+_PROBE_SECONDS = 2.0
+#: About what a local worker takes to import torch and load its job.
+_START_SECONDS = 6
+
+#: Some units of work, and the function that does them.
+Sample = tuple[int, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Counts are at most these: the filter may leave fewer tests, and equal subsets train once."""
+    """Counts are at most these: the filter may leave fewer tests, and equal subsets train once.
+
+    `stages` has the seconds of each stage, and `seconds` their sum.
+    """
 
     tests: int
     full_models: int
     small_fine_tunes: int
     seconds: float
+    stages: dict[str, float]
 
 
 def merged_evidence(works: Iterable[Work]) -> list[Step]:
@@ -34,78 +48,128 @@ def merged_evidence(works: Iterable[Work]) -> list[Step]:
     return list(dict.fromkeys(step for work in works for step in work.evidence))
 
 
-def _seconds(work: Callable[[], Any]) -> float:
-    """The mean time of `work`. Where it is quick, the first run only warms up."""
-    times: list[float] = []
-    while sum(times) < _PROBE_SECONDS:
+def _extrapolated(sample: Callable[[int], Sample], least: int, total: float) -> float:
+    """The seconds of `total` units of work, from growing samples of it.
+
+    `sample` prepares about as many units as it is asked for. The difference between the last two
+    samples is what further units cost, without the cost of starting.
+    """
+
+    def timed(units: float) -> tuple[float, float]:
+        done, work = sample(math.ceil(min(units, total)))
         start = perf_counter()
         work()
-        times.append(perf_counter() - start)
-    return float(np.mean(times[1:] or times))
+        return done, perf_counter() - start
+
+    done, taken = timed(least)
+    if taken > 4 * _PROBE_SECONDS:
+        return taken * total / done
+    done, taken = timed(least)  # the first only warmed up
+    asked = least
+    while asked < total:
+        asked *= 4 if taken < _PROBE_SECONDS / 4 else 2
+        (before, earlier), (done, taken) = (done, taken), timed(asked)
+        if done > before and taken - earlier > min(_PROBE_SECONDS, taken * total / done / 100):
+            return taken + (taken - earlier) / (done - before) * max(0, total - done)
+    return taken * total / done
 
 
-def _sample(setup: Setup, size: int, seed: int = 0) -> np.ndarray:
+def _rows(setup: Setup, size: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).permutation(len(setup.source.train))[:size]
 
 
-def _epoch_timer(setup: Setup) -> Callable[[int, int], float]:
-    """A function of the subsets' size and count that times one example in one epoch."""
-    settings, pretrained, test = setup.settings, setup.models.start, [setup.source.first]
-    recipe = settings.evidence_recipe(pretrained.width)
-    recipe |= {"cache": None, "workers": 1, "scheduler": None}
-    batch, retrainer = settings.batch_size, pretrained.retrainer(0, recipe | {"epochs": 1})
-    # A quick model is timed on more work, or the cost of starting a call would count for most.
-    is_quick = _seconds(lambda: retrainer.outputs([_sample(setup, batch)], test)) < 0.1
-    if is_quick:
-        retrainer = pretrained.retrainer(0, recipe | {"epochs": min(5, settings.epochs)})
-
-    @cache
-    def timed(size: int, count: int) -> float:
-        subsets = [_sample(setup, size, seed) for seed in range(count)]
-        taken = _seconds(lambda: retrainer.outputs(subsets, test))
-        return taken / (size * count * retrainer.recipe.epochs)
-
-    longest, most = (4 * batch, 8) if is_quick else (2 * batch, 1)
-    return lambda size, count: timed(min(size, longest), min(count, most))
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
-def _scoring_seconds(setup: Setup, tests: int) -> float:
-    """For one model. The difference between two rehearsals is what further examples cost."""
-    few, more = setup.rehearse(16), setup.rehearse(64)
-    return few + max(0, more - few) / (64 - 16) * (len(setup.source.train) + tests)
+def _call_seconds(setup: Setup, job: FineTunes) -> float:
+    """One call's time in this process. Its unit of work is one example in one epoch."""
+    here, test = {"cache": None, "workers": 1, "scheduler": None}, [setup.source.first]
+    epochs, batch = job.recipe["epochs"], min(job.size, job.recipe["batch_size"])
+    retrainer = cache(lambda n: setup.models.start.retrainer(0, job.recipe | here | {"epochs": n}))
+    most = job.count if job.has_one_seed else 1
+    stack = min(most, retrainer(1).stack_size(_rows(setup, job.size))) if most > 1 else 1
+
+    def sample(units: int) -> Sample:
+        size = min(job.size, max(batch, units // stack))
+        passes = min(epochs, max(1, units // (stack * size)))
+        count = stack * max(1, units // (stack * size * passes))
+        subsets = [_rows(setup, size, seed) for seed in range(count)]
+        return count * size * passes, partial(retrainer(passes).outputs, subsets, test)
+
+    # Predicting costs a third of training, which goes backward at twice the forward pass's cost.
+    return _extrapolated(sample, stack * batch, job.count * (job.size * epochs + job.tests / 3))
 
 
-def make_plan(setup: Setup, works: Mapping[str, Work], sizes: Sizes, tests: int) -> Plan:
+def _training_seconds(setup: Setup, job: FineTunes) -> float:
+    """Each worker has its share of the threads, so a sample is timed with that share."""
+    is_local, most = setup.settings.scheduler is None, min(job.count, setup.count_workers())
+    if most > 1:
+        with _threads(max(1, torch.get_num_threads() // (most if is_local else 1))):
+            alone = _call_seconds(setup, job)
+        if (workers := min(most, setup.count_workers(alone))) > 1:
+            rounds = math.ceil(job.count / workers)
+            starts = is_local * (1 if job.has_one_seed else job.count // workers)
+            return job.calls * (starts * _START_SECONDS + alone * rounds / job.count)
+    return job.calls * _call_seconds(setup, job)
+
+
+def _scoring_seconds(setup: Setup, tests: int, models: int) -> float:
+    methods = rerunnable(setup)[0]
+
+    def sample(size: int) -> Sample:
+        size = min(size, len(setup.source.train))
+        small, examples = setup.rehearsal(size)
+        return size, lambda: [list(own.explain(small, examples, False)) for own in methods]
+
+    return models * _extrapolated(sample, 16, len(setup.source.train) + tests)
+
+
+def _text_seconds(setup: Setup, function: Callable[[list[Text]], Any], count: float) -> float:
+    def sample(size: int) -> Sample:
+        texts = [setup.source.train_texts[row] for row in _rows(setup, size)]
+        return len(texts), partial(function, texts)
+
+    return _extrapolated(sample, 16, count)
+
+
+def make_plan(
+    setup: Setup, works: Mapping[str, Work], sizes: Sizes, tests: int, started: float
+) -> Plan:
+    """The estimate counts from `started`, the `perf_counter` at which the run began."""
     settings, source, train = setup.settings, setup.source, len(setup.source.train)
-    rankings = tests * settings.seeds * len(setup.names)
-    small = [(filter_size(train), FILTER_MODELS)] * settings.filter + [
-        (size, rankings * (sizes.pieces + 1 if kind == "completeness" else 1))
-        for kind, size in merged_evidence(works.values())
+    seeds, base = settings.seeds, setup.models.pretrained
+    recipe = settings.evidence_recipe(base.width) if base else {}
+    small = []
+    if settings.filter:
+        asked = min(len(source.test), batch_of_candidates(tests))
+        small.append(("filter", FineTunes(recipe, filter_size(train), FILTER_MODELS, tests=asked)))
+    for kind, size in merged_evidence(works.values()):
+        count = tests * len(setup.names) * (sizes.pieces + 1 if kind == "completeness" else 1)
+        small.append((kind, FineTunes(recipe, size, count, seeds)))
+    large = [(name, job) for name, work in works.items() for job in work.large]
+    if not setup.models.given:
+        large.insert(0, ("full models", full_fine_tunes(setup, len(source.test))))
+    models = (1 if setup.models.given else seeds) + seeds * sum(w.scorings for w in works.values())
+    probes = [
+        *((name, partial(_training_seconds, setup, job)) for name, job in small + large),
+        ("scores", partial(_scoring_seconds, setup, tests, models)),
+        *((n, partial(_text_seconds, setup, *own)) for n, w in works.items() for own in w.per_text),
     ]
-    own = [] if setup.models.given else full_models(setup, settings.seeds)
-    large = [
-        model
-        for work in works.values()
-        for model in (*work.large,) * settings.seeds + (*work.shared,)
-    ]
-    scorings = max(1, len(own)) + settings.seeds * sum(work.scorings for work in works.values())
-    seconds = scorings * _scoring_seconds(setup, tests)
-    if small or own or large:
-        epoch = _epoch_timer(setup)
-        cluster = settings.scheduler and Resources(scheduler=settings.scheduler).cluster_workers()
-        # Training runs each example forward once and backward at twice that cost.
-        predictions = len(own) * len(source.test) + len(large) * tests
-        predictions += (
-            settings.filter * FILTER_MODELS * min(len(source.test), batch_of_candidates(tests))
-        )
-        seconds += (sum(size * epochs for size, epochs in own) + predictions / 3) * epoch(train, 1)
-        spread = sum(size * epochs * epoch(size, len(large)) for size, epochs in large)
-        spread += sum(count * size * settings.epochs * epoch(size, count) for size, count in small)
-        seconds += spread / (cluster or 1)
-    for function, count in chain(*(work.per_text for work in works.values())):
-        texts = [source.train_texts[row] for row in _sample(setup, min(128, int(count) + 1))]
-        seconds += count * _seconds(partial(function, texts)) / len(texts)
-    return Plan(tests, len(own) + len(large), sum(count for _, count in small), seconds)
+    stages: dict[str, float] = defaultdict(float)
+    with progress("Estimating the time", len(probes), setup.show) as advance:
+        for name, probe in probes:
+            stages[name] += probe()
+            advance(1)
+    stages["start"] = perf_counter() - started
+    full, few = (sum(job.count * job.calls for _, job in jobs) for jobs in (large, small))
+    return Plan(tests, full, few, sum(stages.values()), dict(stages))
 
 
 def duration(seconds: float) -> str:
@@ -118,9 +182,7 @@ def duration(seconds: float) -> str:
 def describe_plan(setup: Setup, plan: Plan, works: Mapping[str, Work]) -> list[str]:
     source, settings, models = setup.source, setup.settings, setup.models
     similarity = settings.wants("stability", "plausibility") and setup.similarity
-    counts = {
-        name: settings.seeds * len(own.large) + len(own.shared) for name, own in works.items()
-    }
+    counts = {name: sum(job.count * job.calls for job in own.large) for name, own in works.items()}
     has_own_methods = not all(method.registered for method in setup.methods)
     parts = {
         "Data": f"{source.title}: {len(source.train):,} training and {len(source.test):,} test "

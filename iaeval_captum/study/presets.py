@@ -4,7 +4,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from iaeval_captum.data import Records, read_hub_records, read_records
 from iaeval_captum.errors import InputError
+from iaeval_captum.models.tasks import Task, task_of
+from iaeval_captum.models.trained import class_names
+from iaeval_captum.retraining.assembly import read_training, task_for
 from iaeval_captum.study.sizes import Sizes
 
 _SAMPLE = Path(__file__).parents[1] / "sample"
@@ -69,3 +73,21 @@ def choose_preset(dataset: str | None, train: Any, test: Any) -> Preset:
     if preset.hub is None and preset.files is None:
         raise InputError(f"{preset.title} is not public. Give your copy as --train and --test.")
     return preset
+
+
+def read_preset(
+    preset: Preset, model: Any, base: Any, task: Any, splits: dict[str, str | None], **reading: Any
+) -> tuple[Task, Records, Records]:
+    """The task, as `read_training` finds it, with the training and the test data."""
+    named = {key: split for key, split in splits.items() if split is not None}
+    if preset.files is not None:
+        if named:
+            raise InputError("--train-split and --test-split are for Hub datasets, not files.")
+        train, task = read_training(preset.files[0], model, base, task, **reading)
+        test = read_records(preset.files[1], train.kind, like=train, labelled=True, name="test")
+        return task, train, test
+    task = None if model is None and task is None else task_of(model, task)
+    names = class_names(model) if model is not None and task.target_key != "completion" else None
+    options = (preset.hub or {}) | named | reading
+    train, test = read_hub_records(kind=task and task.data, names=names, **options)
+    return task or task_for(train.kind, base), train, test

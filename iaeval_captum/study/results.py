@@ -103,14 +103,6 @@ def shown_examples(trial: Trial) -> list[dict[str, Any]]:
     return shown
 
 
-def full_model_facts(trial: Trial) -> dict[str, Any]:
-    """A classifier's accuracy on all the test data and its predictions, or else the outputs."""
-    if not trial.setup.source.has_classes:
-        return {"outputs": trial.trained.outputs(trial.targets).tolist()}
-    right = trial.all_probabilities.argmax(1) == trial.setup.source.test_labels
-    return {"accuracy": float(100 * right.mean()), "predicted": trial.predicted.tolist()}
-
-
 def build_results(
     setup: Setup, selection: Selection, sizes: Sizes, figures: dict[str, Any]
 ) -> dict[str, Any]:

@@ -2,37 +2,42 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from iaeval_captum.errors import InputError, for_caller
 from iaeval_captum.measures.summary import joined
+from iaeval_captum.models.tasks import Example
+from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.report.notebook import Results
 from iaeval_captum.report.verdict import left_out
 from iaeval_captum.retraining.assembly import assemble, user_model
 from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.runtime.cache import Cache
 from iaeval_captum.runtime.printable import printable
+from iaeval_captum.runtime.progress import progress
 from iaeval_captum.runtime.workers import Resources
 from iaeval_captum.study.evaluations import ANALYSES, read_analyses, read_requirements
 from iaeval_captum.study.evaluations.base import Evaluation, Work
 from iaeval_captum.study.folder import StudyFolder
 from iaeval_captum.study.methods import DEFAULT_METHODS, read_methods
 from iaeval_captum.study.plan import describe_plan, make_plan, merged_evidence
-from iaeval_captum.study.presets import PAPER_MODELS, PAPER_PROTOCOL, choose_preset
+from iaeval_captum.study.presets import PAPER_MODELS, PAPER_PROTOCOL, choose_preset, read_preset
 from iaeval_captum.study.results import (
     build_results,
-    full_model_facts,
     inputs_digest,
     shown_examples,
 )
-from iaeval_captum.study.selection import choose, planned_count
+from iaeval_captum.study.selection import Selection, choose, planned_count
 from iaeval_captum.study.settings import Settings
 from iaeval_captum.study.setup import Setup
-from iaeval_captum.study.source import Source, read_preset
+from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import Source
 from iaeval_captum.study.trial import Trial
 from iaeval_captum.text.language import guess_language
 
@@ -79,51 +84,81 @@ def _prepare(
     settings = replace(settings, requirements=requirements, filter=filters)
     under_test = read_methods(DEFAULT_METHODS if methods is None else methods, source, models.given)
     setup = Setup(settings, source, models, under_test, show, reasons)
-    setup.rehearse(8, may_refuse=methods is None and not source.has_classes)
+    setup.try_methods(may_refuse=methods is None and not source.has_classes)
     return setup
+
+
+def _select(setup: Setup) -> Selection:
+    own, source, show = setup.settings, setup.source, setup.show
+    with progress("Choosing test examples", None, show):
+        filtering = setup.evidence_retrainer(own.seed) if own.filter else None
+        chosen = choose(source.test, own.test_size, filtering, len(source.train), own.seed)
+    if own.filter:
+        dropped = f"{chosen.simple:,} of {chosen.examined:,} candidates"
+        _say(show, f"Chose {len(chosen.rows):,} test examples, after dropping {dropped} as simple.")
+    return chosen
+
+
+def _scored(
+    setup: Setup,
+    models: Iterator[TrainedModel],
+    rows: np.ndarray,
+    sizes: Sizes,
+    targets: Sequence[Example],
+) -> Trial:
+    """The next of `models`, with its predictions and each method's scores."""
+    source, show = setup.source, setup.show
+    with progress("The full model and its predictions", None, show):
+        trained = next(models)
+        if not (source.has_classes or targets):
+            chosen = [source.test.records[row] for row in rows]
+            targets = trained.predicted(chosen, lambda n: source.test.where(rows[n]))
+        trial = Trial(setup, trained, rows, sizes, setup.settings.seed, targets)
+        accuracy = trial.full_model.get("accuracy")
+    if accuracy is not None:
+        _say(show, f"The full model's test accuracy is {accuracy:.1f}%.")
+    for method in setup.methods:
+        with progress(f"Scores of {printable(method.name)}", None, show):
+            trial.evidence(method.name)
+    return trial
 
 
 def _evaluate(
     setup: Setup, evaluations: list[Evaluation], works: Mapping[str, Work]
 ) -> dict[str, Any]:
-    settings, source, show = setup.settings, setup.source, setup.show
-    filtering = setup.evidence_retrainer(settings.seed) if settings.filter else None
-    selection = choose(source.test, settings.test_size, filtering, len(source.train), settings.seed)
-    del filtering
-    rows = selection.rows
-    if settings.filter:
-        dropped = f"{selection.simple:,} of {selection.examined:,} candidates"
-        _say(show, "", f"Chose {len(rows):,} test examples, after dropping {dropped} as simple.")
-    sizes = settings.sizes(len(source.train), len(rows))
+    selection, show, given = _select(setup), setup.show, setup.models.given
+    sizes = setup.settings.sizes(len(setup.source.train), len(selection.rows))
     analyses = [own for own in evaluations if own.name in ANALYSES]
     requirements = [own for own in evaluations if own.name not in ANALYSES]
     measured, full_model = defaultdict(list), defaultdict(list)
-    targets: Sequence[Any] = ()
+    models = iter([given]) if given else setup.full_models()
     trial: Any = None
-    for place, seed in enumerate(range(settings.seed, settings.seed + settings.seeds)):
-        _say(show, "", f"Seed {seed} ({place + 1} of {settings.seeds})")
-        if setup.models.given is None or not place:
-            trial = None  # it holds the last seed's model and features
-            trial = Trial(setup, setup.models.trained(seed, show), rows, sizes, seed, targets)
-        if not (source.has_classes or targets):
-            chosen = [source.test.records[row] for row in rows]
-            targets = trial.trained.predicted(chosen, lambda n: source.test.where(rows[n]))
-        trial = replace(trial, seed=seed, targets=targets)
-        for key, value in full_model_facts(trial).items():
+    examples = None
+    for place, seed in enumerate(setup.settings.each_seed):
+        _say(show, "", f"Seed {seed} ({place + 1} of {setup.settings.seeds})")
+        if not (given and place):  # the user's model serves every seed
+            # The last seed's model and features leave memory first.
+            targets, trial = trial.targets if place else (), None
+            trial = _scored(setup, models, selection.rows, sizes, targets)
+        trial = replace(trial, seed=seed)
+        examples = examples or shown_examples(trial)
+        for key, value in trial.full_model.items():
             full_model[key].append(value)
-        if source.has_classes:
-            _say(show, f"The full model's test accuracy is {full_model['accuracy'][-1]:.1f}%.")
-        if not place:
-            examples = shown_examples(trial)
         for group in requirements, analyses:
-            trial.train_on_evidence(merged_evidence(works[own.name] for own in group))
+            with progress("Training on the evidence", None, show):
+                trial.train_on_evidence(merged_evidence(works[own.name] for own in group))
             for own in group:
-                _say(show, f"Measuring: {own.name}")
-                measured[own.name].append(own.measure(trial))
-    figures = joined([own.summarise(measured[own.name], trial) for own in requirements])
+                with progress(f"Measuring {own.name}", None, show):
+                    measured[own.name].append(own.measure(trial))
+    summaries = {}
+    with progress("Intervals and paired tests", len(evaluations), show) as advance:
+        for own in evaluations:
+            summaries[own.name] = own.summarise(measured[own.name], trial)
+            advance(1)
+    figures = joined([summaries[own.name] for own in requirements])
     figures |= {"full_model": dict(full_model), "examples": examples}
     for own in analyses:
-        summary = {"options": asdict(own)} | own.summarise(measured[own.name], trial)
+        summary = {"options": asdict(own)} | summaries[own.name]
         figures.setdefault("analyses", {})[own.name] = summary
     return build_results(setup, selection, sizes, figures)
 
@@ -188,7 +223,8 @@ def run_study(
     model = user_model(model, chosen.device)
     splits = {"train_split": train_split, "test_split": test_split}
     reading = {"text_columns": text_columns, "label_column": label_column, "labels": labels}
-    data = read_preset(preset, model, base, task, splits, encoding=encoding, **reading)
+    with progress("Reading the data", None, show_progress):
+        data = read_preset(preset, model, base, task, splits, encoding=encoding, **reading)
     source = Source.of(preset.title, *data, chosen.train_size, chosen.seed)
     tests = planned_count(source.test, chosen.test_size)
     sizes = chosen.sizes(len(source.train), tests)
@@ -203,14 +239,15 @@ def run_study(
     evaluations = [*read_requirements(chosen.requirements, source.has_classes), *asked]
     named += chosen.requirements if "requirements" in stated else ()
     parts = {"model": model, "base": base, "tokenizer": tokenizer}
-    setup = _prepare(
-        source, chosen, evaluations, named, methods=methods, show=show_progress, **parts
-    )
-    evaluations = [own for own in evaluations if own.name not in setup.left_out]
-    works = {own.name: own.plan(setup, sizes, tests) for own in evaluations}
+    with progress("Loading and checking the models", None, show_progress):
+        setup = _prepare(
+            source, chosen, evaluations, named, methods=methods, show=show_progress, **parts
+        )
+        evaluations = [own for own in evaluations if own.name not in setup.left_out]
+        works = {own.name: own.plan(setup, sizes, tests) for own in evaluations}
     asked = [own for own in asked if own.name in works]
     folder = None if dry_run else StudyFolder(out, inputs_digest(setup), overwrite, setup, asked)
-    plan = make_plan(setup, works, sizes, tests)
+    plan = make_plan(setup, works, sizes, tests, started)
     notes = (f"Note     {for_caller(note)}" for note in (*setup.notes, *left_out(setup.left_out)))
     _say(show_progress, *describe_plan(setup, plan, works), *notes)
     if folder is None:

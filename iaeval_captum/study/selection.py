@@ -7,7 +7,7 @@ import numpy as np
 from iaeval_captum.data import Records
 from iaeval_captum.errors import InputError
 from iaeval_captum.retraining import Retrainer
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.source import draw
 
 FILTER_MODELS, FILTER_VOTES = 5, 4
 TEST_SIZE = 100

@@ -15,12 +15,6 @@ LOGISTICS = ("workers", "scheduler", "cache")
 
 REQUIREMENTS = ("sufficiency", "completeness", "stability", "plausibility", "faithfulness")
 
-_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-
-def default_encoder(language: str) -> str:
-    return "sentence-transformers/all-MiniLM-L6-v2" if language == "en" else _MULTILINGUAL
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -84,6 +78,10 @@ class Settings:
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
         TrainingOptions.of(self)  # it checks the full model's settings
+
+    @property
+    def each_seed(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
 
     def wants(self, *requirements: str) -> bool:
         return any(requirement in self.requirements for requirement in requirements)

@@ -14,12 +14,16 @@ from iaeval_captum.measures.stability import similar_pairs
 from iaeval_captum.models.embedding import Embedder
 from iaeval_captum.runtime.cache import Cache, CacheLike, Shelf, key_of
 from iaeval_captum.runtime.progress import progress
-from iaeval_captum.study.settings import default_encoder
 from iaeval_captum.text.examples import Text
 from iaeval_captum.text.parsers import Parser, Tree, load_parser
 from iaeval_captum.text.parsers.base import symbol
 
 _CHUNK = 2048
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+def default_encoder(language: str) -> str:
+    return "sentence-transformers/all-MiniLM-L6-v2" if language == "en" else _MULTILINGUAL
 
 
 class _Memo:

@@ -1,22 +1,28 @@
-"""The data of one evaluation: read for its task, and sampled down if the user asks."""
+"""The data of one evaluation: sampled down if the user asks, and its random streams."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from iaeval_captum.data import Records, read_hub_records, read_records
+from iaeval_captum.data import Records
 from iaeval_captum.errors import InputError
-from iaeval_captum.models.tasks import Record, Task, task_of
-from iaeval_captum.models.trained import class_names
-from iaeval_captum.retraining.assembly import read_training, task_for
-from iaeval_captum.study.evidence import draw
-from iaeval_captum.study.presets import Preset
+from iaeval_captum.models.tasks import Record, Task
 from iaeval_captum.text.examples import Text
 
 _LEAST_TRAINING = 20
+
+# A purpose's place seeds its stream, so new ones go last.
+_PURPOSES = (
+    *("train", "test", "filter", "spearman", "random", "same_label"),
+    *("targets", "matched", "lds", "mislabels", "shortcut", "randomisation", "removal"),
+)
+
+
+def draw(purpose: str, seed: int) -> np.random.Generator:
+    """A random stream for one purpose, so that no choice shifts another."""
+    return np.random.default_rng([seed, _PURPOSES.index(purpose)])
 
 
 @dataclass(frozen=True)
@@ -74,21 +80,3 @@ class Source:
     @cached_property
     def test_labels(self) -> np.ndarray:
         return np.array([record["label"] for record in self.test.records])
-
-
-def read_preset(
-    preset: Preset, model: Any, base: Any, task: Any, splits: dict[str, str | None], **reading: Any
-) -> tuple[Task, Records, Records]:
-    """The task, as `read_training` finds it, with the training and the test data."""
-    named = {key: split for key, split in splits.items() if split is not None}
-    if preset.files is not None:
-        if named:
-            raise InputError("--train-split and --test-split are for Hub datasets, not files.")
-        train, task = read_training(preset.files[0], model, base, task, **reading)
-        test = read_records(preset.files[1], train.kind, like=train, labelled=True, name="test")
-        return task, train, test
-    task = None if model is None and task is None else task_of(model, task)
-    names = class_names(model) if model is not None and task.target_key != "completion" else None
-    options = (preset.hub or {}) | named | reading
-    train, test = read_hub_records(kind=task and task.data, names=names, **options)
-    return task or task_for(train.kind, base), train, test

@@ -59,11 +59,23 @@ class Trial:
         """Of each class or, for another task with log-odds, against and for what is explained."""
         if self.setup.source.has_classes:
             return self.all_probabilities[self.rows]
-        return self._once("odds", lambda: for_and_against(self.trained.outputs(self.targets)))
+        return for_and_against(self._outputs)
+
+    @property
+    def _outputs(self) -> np.ndarray:
+        return self._once("outputs", lambda: self.trained.outputs(self.targets))
 
     @property
     def predicted(self) -> np.ndarray:
         return self.probabilities.argmax(1)
+
+    @property
+    def full_model(self) -> dict[str, Any]:
+        """A classifier's accuracy on all the test data and its predictions, or else the outputs."""
+        if not self.setup.source.has_classes:
+            return {"outputs": self._outputs.tolist()}
+        right = self.all_probabilities.argmax(1) == self.setup.source.test_labels
+        return {"accuracy": float(100 * right.mean()), "predicted": self.predicted.tolist()}
 
     def examples(self, rows: np.ndarray | None = None) -> Sequence[Example]:
         """The chosen test examples, or a classifier's `rows`, labelled with what is explained."""

@@ -14,7 +14,7 @@ from iaeval_captum.data import read_corpus
 from iaeval_captum.report.analyses import sections
 from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.study.evaluations import ANALYSES
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.source import draw
 
 TRAIN, TEST = sample("train", 40), sample("test", 8)
 HOSTILE = "=<img src=x>\x1b[2J[bold]|$\\frac$"

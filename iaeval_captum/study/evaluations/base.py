@@ -16,20 +16,32 @@ from iaeval_captum.study.trial import Step, Trial
 from iaeval_captum.text.examples import Text
 
 
+class FineTunes(NamedTuple):
+    """So many `calls`, each of which trains `count` models and asks each about `tests` examples.
+
+    `recipe` has `Retrainer`'s keywords. Models with one seed can train as a stack.
+    """
+
+    recipe: dict[str, Any]
+    size: int
+    count: int
+    calls: int = 1
+    tests: int = 1
+    has_one_seed: bool = True
+
+
 class Work(NamedTuple):
-    """What an evaluation needs for one seed, at most.
+    """What an evaluation needs, at most.
 
     Attributes:
-        evidence: The evidence that models are trained on, for every method and test example.
-        large: The size and the epochs of each fine-tune with the full model's recipe.
-        shared: The same for those that all seeds share.
-        scorings: How many more models every method explains.
+        evidence: The evidence that models are trained on, for every method, test example and seed.
+        large: Fine-tunes with the full model's recipe, for all seeds.
+        scorings: How many more models every method explains, for each seed.
         per_text: Other work, as a function of training texts, and how many the run gives it.
     """
 
     evidence: Sequence[Step] = ()
-    large: Sequence[tuple[int, int]] = ()
-    shared: Sequence[tuple[int, int]] = ()
+    large: Sequence[FineTunes] = ()
     scorings: int = 0
     per_text: Sequence[tuple[Callable[[list[Text]], Any], float]] = ()
 
@@ -109,6 +121,7 @@ def rerunnable(setup: Setup) -> tuple[list[Registered], dict[str, str]]:
     )
 
 
-def full_models(setup: Setup, count: int = 1, size: int | None = None) -> list[tuple[int, int]]:
-    """For `Work`: fine-tunes with the full model's recipe, on all examples or on `size`."""
-    return [(size or len(setup.source.train), setup.models.start.full_recipe["epochs"])] * count
+def full_fine_tunes(setup: Setup, tests: int = 1) -> FineTunes:
+    """The work of `Setup.full_models`."""
+    recipe, size = setup.models.start.full_recipe, len(setup.source.train)
+    return FineTunes(recipe, size, setup.settings.seeds, tests=tests, has_one_seed=False)

@@ -13,10 +13,10 @@ from iaeval_captum.measures.faithfulness import (
     stratified_subsets,
 )
 from iaeval_captum.measures.summary import summarise_lds
-from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evaluations.base import Evaluation, FineTunes, Measured, Work
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 
@@ -28,8 +28,9 @@ class Faithfulness(Evaluation):
 
     def plan(self, setup: Setup, sizes: Sizes, tests: int) -> Work:
         self._retrained: list[np.ndarray] = []
-        count = setup.settings.subsets * setup.settings.repeats
-        return Work(shared=full_models(setup, count, len(setup.source.train) // 2))
+        recipe, own = setup.models.start.full_recipe, setup.settings
+        half = len(setup.source.train) // 2
+        return Work(large=[FineTunes(recipe, half, own.subsets, own.repeats, tests)])
 
     def _outputs(self, trial: Trial, subsets: np.ndarray) -> np.ndarray:
         """(repeats, subsets, tests). A classifier's probabilities serve any predicted class."""

@@ -9,10 +9,16 @@ import numpy as np
 from iaeval_captum.checks import mislabel_detection
 from iaeval_captum.explain.label_noise import suspicion
 from iaeval_captum.measures.verdict import BY_LOSS
-from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models, rerunnable
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evaluations.base import (
+    Evaluation,
+    Measured,
+    Work,
+    full_fine_tunes,
+    rerunnable,
+)
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 _GROUPS = 200
@@ -39,11 +45,11 @@ class Mislabels(Evaluation):
         labels = source.train_labels.copy()
         labels[self._planted] += rng.integers(1, classes, len(self._planted))
         changed = zip(source.train.records, (labels % classes).tolist(), strict=True)
-        self._train = [record | {"label": label} for record, label in changed]
-        return Work(large=full_models(setup), scorings=2)
+        self._models = setup.full_models([record | {"label": label} for record, label in changed])
+        return Work(large=[full_fine_tunes(setup, count)], scorings=2)
 
     def measure(self, trial: Trial) -> Measured:
-        full = trial.setup.models.start.over(self._train).fine_tune(trial.seed, trial.setup.show)
+        full = next(self._models)
         methods, skipped = rerunnable(trial.setup)
         rankings = {}
         for method in methods:

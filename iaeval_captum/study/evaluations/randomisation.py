@@ -12,9 +12,9 @@ from iaeval_captum.models.inference import device_of
 from iaeval_captum.models.loading import seeded
 from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, rerunnable
-from iaeval_captum.study.evidence import draw
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 

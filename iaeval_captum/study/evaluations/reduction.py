@@ -12,10 +12,10 @@ from iaeval_captum.checks import reduced_set
 from iaeval_captum.measures.statistics import Bootstrap
 from iaeval_captum.measures.summary import adjusted, summarise
 from iaeval_captum.measures.verdict import CONTROLS
-from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evaluations.base import Evaluation, FineTunes, Measured, Work
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 _TARGETS = 500
@@ -38,7 +38,8 @@ class Reduction(Evaluation):
         order = draw("targets", setup.settings.seed).permutation(test)
         self._rows = np.sort(order[: self.targets])
         count = 2 * len(setup.methods) + len(setup.controls.names)
-        return Work(large=[(size, setup.models.start.recipe_for(size)["epochs"])] * count)
+        recipe, seeds = setup.models.start.recipe_for(size), setup.settings.seeds
+        return Work(large=[FineTunes(recipe, size, count, seeds, self.targets, False)])
 
     def measure(self, trial: Trial) -> Measured:
         base, source, seed = trial.setup.models.start, trial.setup.source, trial.seed

@@ -8,10 +8,11 @@ import numpy as np
 
 from iaeval_captum.measures.faithfulness import removal_by_example
 from iaeval_captum.measures.summary import summarise
-from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models
-from iaeval_captum.study.evidence import draw, paired_probabilities
+from iaeval_captum.study.evaluations.base import Evaluation, FineTunes, Measured, Work
+from iaeval_captum.study.evidence import paired_probabilities
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 _SHARES, _TESTS = (0.01, 0.03, 0.1), 10
@@ -30,7 +31,8 @@ class Removal(Evaluation):
         usual = [max(1, round(share * train)) for share in _SHARES]
         self.k = self._counts("k", usual if self.k is None else self.k or 0, train - 1)
         self.tests = self._count("tests", self.tests or min(_TESTS, tests), tests, least=2)
-        return Work(large=full_models(setup, 1 + self.tests * len(self.k) * len(setup.names)))
+        count, seeds = 1 + self.tests * len(self.k) * len(setup.names), setup.settings.seeds
+        return Work(large=[FineTunes(setup.models.start.full_recipe, train, count, seeds)])
 
     def measure(self, trial: Trial) -> Measured:
         setup = trial.setup

@@ -11,10 +11,16 @@ from iaeval_captum.data.records import Record, texts_of
 from iaeval_captum.errors import InputError
 from iaeval_captum.measures.summary import summarise
 from iaeval_captum.study.controls import Controls
-from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work, full_models, rerunnable
-from iaeval_captum.study.evidence import draw
+from iaeval_captum.study.evaluations.base import (
+    Evaluation,
+    Measured,
+    Work,
+    full_fine_tunes,
+    rerunnable,
+)
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
+from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
 
 _WORDS = ("zebra", "cactus", "helium", "tractor")
@@ -72,14 +78,14 @@ class Shortcut(Evaluation):
         self._train = list(source.train.records)
         for row in self._planted:
             self._train[row] = self._marked(self._train[row])
-        return Work(large=full_models(setup), scorings=1) if rerunnable(setup)[0] else Work()
+        self._models = setup.full_models(self._train)
+        return Work(large=[full_fine_tunes(setup)], scorings=1) if rerunnable(setup)[0] else Work()
 
     def measure(self, trial: Trial) -> Measured:
         methods = rerunnable(trial.setup)[0]
         if not methods:
             return Measured({})
-        setup = trial.setup
-        full = setup.models.start.over(self._train).fine_tune(trial.seed, setup.show)
+        setup, full = trial.setup, next(self._models)
         tests = [self._marked(record) for record in self._clean]
         before, after = (
             full.probabilities(t).argmax(1) == self._class for t in (self._clean, tests)

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from iaeval_captum.errors import InputError
-from iaeval_captum.measures.summary import (
-    joined,
-)
+from iaeval_captum.measures.summary import joined
 from iaeval_captum.study.evaluations.base import Evaluation, Measured, Work
 from iaeval_captum.study.evaluations.completeness import Completeness
 from iaeval_captum.study.evaluations.plausibility import Plausibility
