@@ -69,9 +69,10 @@ def _kind_by_names(table: Table, options: ReadOptions) -> str | None:
         return None
     completions = labels or called(table, set().union(*COMPLETIONS))
     is_written = any(is_prose(sample(table, i)) for i in completions)
-    if called(table, COMPLETIONS[0]) or is_written:
+    named = called(table, COMPLETIONS[0])
+    if named or is_written:
         texts = options.text_columns or called(table, {*SINGLES}.union(*PROMPTS))
-        if texts and not any(_has_several(table, i) for i in completions):
+        if texts and not any(_has_several(table, i) for i in completions if i not in named):
             is_source = called(table, SOURCES) and not called(table, set().union(*PROMPTS[:-1]))
             return "translation" if is_source else "completion"
     return None
