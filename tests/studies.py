@@ -5,6 +5,10 @@ from pathlib import Path
 from small_models import BERT_TINY
 
 import iaeval_captum
+from iaeval_captum.study import plan
+
+# A run then times only one sample of each stage.
+plan._PROBE_SECONDS = 1e-9
 
 SAMPLE = Path(iaeval_captum.__file__).parent / "sample"
 

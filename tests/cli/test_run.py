@@ -4,7 +4,7 @@ import subprocess
 import sys
 from dataclasses import fields
 
-from small_models import BERT_TINY
+from studies import QUICK
 from typer.testing import CliRunner
 
 from iaeval_captum.cli import app
@@ -14,7 +14,7 @@ from iaeval_captum.study.settings import Settings
 
 def test_the_sample_runs_with_no_files_and_prints_the_table(tmp_path):
     small = "--train-size 60 --test-size 2 --pieces 2 --subsets 4 --full-epochs 1"
-    small += f" --encoder {BERT_TINY}"
+    small += f" --encoder {QUICK['encoder']}"
     result = CliRunner().invoke(app, ["run", *small.split(), "--out", str(tmp_path)])
     assert result.exit_code == 0, result.output
     assert "up to 61 small fine-tunes and 9 full" in result.stderr

@@ -3,11 +3,13 @@
 import importlib
 import random
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 from interruptions import Chains, save_base, save_language_model
 from small_models import WORDS
+from studies import QUICK
 
 from iaeval_captum import InputError, Retrainer, read_study, run_study
 from iaeval_captum.data import read_records
@@ -15,11 +17,10 @@ from iaeval_captum.measures.faithfulness import stratified_subsets
 from iaeval_captum.models.tasks import IGNORED, task_of
 from iaeval_captum.plugins import code
 from iaeval_captum.plugins.discovery import registry
-from iaeval_captum.study import plan
 from iaeval_captum.study.controls import Controls
 from iaeval_captum.study.source import Source
 
-RECIPE = {"epochs": 4, "learning_rate": 2e-3, "batch_size": 32}
+RECIPE = {"epochs": 20, "learning_rate": 2e-3, "batch_size": 32}
 
 
 def sentences(count, seed):
@@ -27,9 +28,9 @@ def sentences(count, seed):
     return [rng.choices(WORDS, k=rng.randint(2, 6)) for _ in range(count)]
 
 
-def classified(count, seed):
+def classified(count, seed, classes=2):
     words = sentences(count, seed)
-    return [" ".join(own) for own in words], [WORDS.index(own[0]) % 2 for own in words]
+    return [" ".join(own) for own in words], [WORDS.index(own[0]) % classes for own in words]
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +41,18 @@ def base(tmp_path_factory):
 @pytest.fixture
 def study(base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plan, "_PROBE_SECONDS", 1e-9)
     usual = {"train": classified(24, 0), "test": classified(30, 1), "base": base, "subsets": 4}
-    usual |= {"language": "en", "seeds": 1, "filter": False, "workers": 1, "show_progress": False}
-    usual |= {f"full_{key}": value for key, value in RECIPE.items()}
+    usual |= {key: QUICK[key] for key in ("language", "seeds", "workers", "show_progress")}
+    usual |= {f"full_{key}": value for key, value in RECIPE.items()} | {"filter": False}
     return lambda **options: run_study(**usual | {"requirements": "faithfulness"} | options)
 
 
+@pytest.mark.parametrize(("seed", "classes"), [(0, 2), (5, 3)])
 def test_an_oracle_is_recommended_no_fake_is_and_more_methods_cost_no_fine_tune(
-    study, base, monkeypatch
+    study, base, monkeypatch, seed, classes
 ):
-    (texts, labels), tests = classified(24, 0), classified(30, 1)[0]
+    (texts, labels), test = classified(24, seed, classes), classified(30, seed + 1, classes)
+    tests, study = test[0], partial(study, train=(texts, labels), test=test, seed=seed)
     trainer = Retrainer(base, texts, labels, schedule="linear", new_head=True, **RECIPE)
     model = trainer.fit()
     predicted = trainer.predict([range(24)], tests)[0].argmax(1)
@@ -77,7 +79,7 @@ def test_an_oracle_is_recommended_no_fake_is_and_more_methods_cost_no_fine_tune(
     found = study(model=model, methods=fakes | {"oracle": oracle}, subsets=30)
     assert found["verdict"]["recommended"] == ["oracle"]
     assert found["verdict"]["summary"][0].startswith("Use oracle")
-    assert [own.fine_tunes for own in made if own.recipe.schedule == "linear"] == [0, 0]
+    assert [own.fine_tunes for own in made if own.recipe.epochs == RECIPE["epochs"]] == [0, 0]
     assert "<td" in found._repr_html_()
 
 
@@ -218,7 +220,7 @@ def install(tmp_path, monkeypatch):
 
 
 def test_an_edited_plugin_is_refused_the_old_folder_or_replaces_all_of_it(study, install, tmp_path):
-    options = {"methods": ["mine"], "out": tmp_path / "out", "test_size": 2}
+    options = {"methods": ["mine"], "out": tmp_path / "out", "test_size": 2, "full_epochs": 2}
     install(sign=1, version="1.0")
     old = study(analyses="cardinality", **options)
     install(sign=1, version="1.0")
