@@ -25,9 +25,13 @@ from iaeval_captum.measures.statistics import crossed_test
 
 #: With fewer subsets, leaving one out says nothing about the spread of a rank correlation.
 LEAST_SUBSETS = 4
+#: In the order of length, an example competes for its place with about so many neighbours.
+_NEIGHBOURS = 10
 
 
-def stratified_subsets(labels: Any, count: int, fraction: float = 0.5, seed: Any = 0) -> np.ndarray:
+def stratified_subsets(
+    labels: Any, count: int, fraction: float = 0.5, seed: Any = 0, lengths: Any = None
+) -> np.ndarray:
     """`count` random subsets with equal class counts, as sorted training indices: (count, size).
 
     If the counts varied, a method that only counts labels would predict the outputs well. A
@@ -37,6 +41,8 @@ def stratified_subsets(labels: Any, count: int, fraction: float = 0.5, seed: Any
         labels: Each training example's class or, for a task with no classes, how many there are.
         fraction: The share of each class that a subset takes.
         seed: A number, or a NumPy generator.
+        lengths: Each example's length. All subsets then also have about the same lengths in each
+            class, so that a method gains nothing by reading those either.
     """
     check_count("The number of subsets", count)
     classes = (
@@ -50,11 +56,21 @@ def stratified_subsets(labels: Any, count: int, fraction: float = 0.5, seed: Any
         )
     rng = np.random.default_rng(seed)
 
-    def subset() -> np.ndarray:
-        parts = [rng.permutation(group)[:size] for group, size in zip(groups, sizes, strict=True)]
-        return np.sort(np.concatenate(parts))
+    if lengths is not None:
+        lengths = numbers(lengths, "lengths", ("examples",))
+        if len(lengths) != len(classes):
+            raise InputError(f"There are {len(classes):,} labels, but {len(lengths):,} lengths.")
 
-    return np.stack([subset() for _ in range(count)])
+    def part(group: np.ndarray, size: int) -> np.ndarray:
+        shuffled = rng.permutation(group)
+        if lengths is None or not size:
+            return shuffled[:size]
+        places = rankdata(lengths[shuffled], "ordinal") + _NEIGHBOURS * rng.random(len(group))
+        # One example is drawn from each of `size` runs of about equally long ones.
+        bounds = np.arange(size + 1) * len(group) // size
+        return shuffled[np.argsort(places)[rng.integers(bounds[:-1], bounds[1:])]]
+
+    return np.stack([np.sort(np.concatenate([*map(part, groups, sizes)])) for _ in range(count)])
 
 
 def log_odds(probabilities: Any, labels: Any) -> np.ndarray:

@@ -94,3 +94,20 @@ def test_log_odds_keep_the_order_of_confident_models():
 def test_inputs_that_do_not_fit_are_refused(subsets, outputs, message):
     with pytest.raises(InputError, match=message):
         faithfulness(EFFECTS, subsets, outputs)
+
+
+def test_subsets_that_are_even_in_length_leave_a_reader_of_lengths_nothing_to_predict():
+    rng = np.random.default_rng(0)
+    labels, lengths = rng.integers(3, size=601), rng.geometric(0.1, 601)
+    scores = np.where(labels == 0, lengths, -lengths)[None]
+    effects = scores[0] / scores.std() + 2 * rng.normal(size=601)
+    found = {}
+    for name, known in ("by class", None), ("by length too", lengths):
+        subsets = stratified_subsets(labels, 400, lengths=known)
+        assert len({tuple(np.bincount(labels[subset])) for subset in subsets}) == 1
+        assert np.all(np.diff(subsets) > 0)
+        assert np.abs(np.bincount(subsets.ravel()) / 400 - 0.5).max() < 0.15
+        found[name] = faithfulness(scores, subsets, effects[subsets].sum(1)[:, None])["lds"]
+    assert found["by class"] > 0.2 > 0.1 > abs(found["by length too"])
+    with pytest.raises(InputError, match="601 labels, but 2 lengths"):
+        stratified_subsets(labels, 4, lengths=[1, 2])

@@ -46,7 +46,11 @@ class Faithfulness(Evaluation):
     def measure(self, trial: Trial) -> Measured:
         source, settings = trial.setup.source, trial.setup.settings
         classes = source.train_labels if source.has_classes else trial.trained.strata()
-        subsets = stratified_subsets(classes, settings.subsets, seed=draw("lds", settings.seed))
+        # In words and then in characters, which decide for a script that has no spaces.
+        texts = [" ".join(text) for text in source.train_texts]
+        lengths = np.array([len(text.split()) + len(text) / (len(text) + 1) for text in texts])
+        rng = draw("lds", settings.seed)
+        subsets = stratified_subsets(classes, settings.subsets, seed=rng, lengths=lengths)
         outputs = self._outputs(trial, subsets)
         values = {
             name: {"lds": lds_by_subset(trial.scores(name), subsets, outputs)}
