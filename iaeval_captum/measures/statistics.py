@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import norm
 from scipy.stats import t as student
 
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -55,6 +56,9 @@ class Bootstrap:
         self._seed_weights = seed_counts[usable] / seeds
         self._unit_weights = counts[usable] / counts[usable].sum(1, keepdims=True)
         self._swaps = rng.integers(2, size=counts.shape) / counts.shape[1]
+        # Plain percentiles are too narrow for few examples. These are Hesterberg's expanded ones.
+        freedom = max(1, tests - 1)
+        self._tail = norm.sf((tests / freedom) ** 0.5 * student.isf(LEVEL / 2, freedom))
 
     def _means(self, values: np.ndarray) -> np.ndarray:
         by_seed = np.tensordot(self._unit_weights, values, (1, 1))
@@ -69,7 +73,7 @@ class Bootstrap:
         perfect score would claim certainty.
         """
         mean = statistic(values.mean((0, 1)))
-        low, high = _interval(statistic(self._means(values)), mean)
+        low, high = _interval(statistic(self._means(values)), mean, self._tail)
         if binary:
             least, most = wilson(mean, values.shape[1])
             low, high = np.minimum(low, least), np.maximum(high, most).clip(max=100)
@@ -91,14 +95,16 @@ class Bootstrap:
         rounding = 1e-9
         tail = min(_share(resampled <= rounding), _share(resampled >= -rounding))
         p = max(2 * tail, _share(np.abs(swapped) >= abs(difference) - rounding))
-        low, high = _interval(resampled, difference)
+        low, high = _interval(resampled, difference, self._tail)
         figures = {"difference": difference, "low": low, "high": high}
         return {key: float(value) for key, value in figures.items()} | {"p": min(1.0, p)}
 
 
-def _interval(resampled: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low = np.quantile(resampled, LEVEL / 2, axis=0, method="lower")
-    high = np.quantile(resampled, 1 - LEVEL / 2, axis=0, method="higher")
+def _interval(
+    resampled: np.ndarray, estimate: np.ndarray, tail: float
+) -> tuple[np.ndarray, np.ndarray]:
+    low = np.quantile(resampled, tail, axis=0, method="lower")
+    high = np.quantile(resampled, 1 - tail, axis=0, method="higher")
     return np.minimum(low, estimate), np.maximum(high, estimate)
 
 

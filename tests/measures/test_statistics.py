@@ -61,3 +61,9 @@ def test_chance_differences_in_completeness_are_rarely_significant():
     rng, bootstrap = np.random.default_rng(0), Bootstrap(1, 20)
     curves = 100.0 * rng.integers(2, size=(40, 2, 1, 20, 4))
     assert sum(bootstrap.compare(a, b, separation)["p"] < 0.05 for a, b in curves) <= 4
+
+
+def test_intervals_cover_with_ten_examples():
+    bootstrap = Bootstrap(1, 10)
+    figure = bootstrap.summarise(np.random.default_rng(0).normal(size=(1, 10, 1000)))
+    assert np.mean(np.multiply(figure["low"], figure["high"]) <= 0) > 0.93  # plain ones cover 0.9
