@@ -85,7 +85,7 @@ def _latex_columns(table: Table) -> str:
 
 
 def as_latex(tables: Sequence[Table]) -> str:
-    """For a document that loads `booktabs`. Intervals go under their figures, to fit the page."""
+    """For a document that loads `booktabs` and `graphicx`. A table that is too wide shrinks."""
 
     def signed(figures: str) -> str:
         return figures.replace("-", "$-$")
@@ -103,9 +103,12 @@ def as_latex(tables: Sequence[Table]) -> str:
         lines = [
             *(r"\begin{table}", r"\centering\small\setlength{\tabcolsep}{3pt}"),
             rf"\caption{{{_latex_text(table.title)}}}",
+            r"\sbox0{%",
             rf"\begin{{tabular}}{{{_latex_columns(table)}}}",
             *(r"\toprule", header, r"\midrule", *rows),
-            *(r"\bottomrule", r"\end{tabular}", r"\end{table}", ""),
+            *(r"\bottomrule", r"\end{tabular}}"),
+            r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
+            *(r"\end{table}", ""),
         ]
         parts.append("\n".join(lines))
     return "\n".join(parts)

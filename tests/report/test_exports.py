@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from iaeval_captum.report.comparison import comparison_sections
 from iaeval_captum.report.exports import as_csv, as_latex, as_markdown
 from iaeval_captum.report.study import study_tables
 from iaeval_captum.report.tables import Cell, Row, Table
@@ -47,8 +48,10 @@ def test_latex_escapes_commands_and_line_breaks():
 def test_latex_compiles_and_fits_the_page(tmp_path):
     results = json.loads((Path(__file__).parents[1] / "stored/run-1/results.json").read_bytes())
     wordy = Table("Texts", ["Row", "Text"], [Row(["1"], [Cell(" ".join(string.punctuation * 9))])])
-    body = as_latex([*study_tables(results), wordy, *table("^^5c\\input{x}%")])
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    runs = {"runs": {f"a-long-name-of-a-base-model-{n}": results for n in (1, 2)}}
+    compared = [own for section in comparison_sections(runs) for own in section.tables]
+    body = as_latex([*study_tables(results), *compared, wordy, *table("^^5c\\input{x}%")])
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(rf"{start}{body}\end{{document}}", encoding="utf-8")
     command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "paper.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
