@@ -11,7 +11,6 @@ from iaeval_captum.models.tasks import task_of
 from iaeval_captum.models.trained import text_records
 from iaeval_captum.modules.request import Request
 from iaeval_captum.retraining.assembly import Models, assemble, user_model
-from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.study.evidence import evidence_probabilities
 
 
@@ -63,7 +62,7 @@ def models_for(request: Request, needs_recipe: bool = False) -> Models:
         test=text_records(request.texts),
         needs_base=True,
         needs_recipe=needs_recipe,
-        options=TrainingOptions.of(request.settings),
+        options=request.settings,
         where="train_texts[{}]".format,
         test_where="texts[{}]".format,
     )

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from iaeval_captum.errors import InputError, check_count
@@ -53,11 +53,6 @@ class TrainingOptions:
     workers: int | None = None
     scheduler: Any = None
     cache: Any = True
-
-    @classmethod
-    def of(cls, settings: Any) -> "TrainingOptions":
-        """From any object that has attributes of these names."""
-        return cls(**{field.name: getattr(settings, field.name) for field in fields(cls)})
 
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():

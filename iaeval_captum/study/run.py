@@ -17,7 +17,6 @@ from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.report.notebook import Results
 from iaeval_captum.report.verdict import left_out
 from iaeval_captum.retraining.assembly import assemble, user_model
-from iaeval_captum.retraining.pretrained import TrainingOptions
 from iaeval_captum.runtime.cache import Cache
 from iaeval_captum.runtime.printable import printable
 from iaeval_captum.runtime.progress import progress
@@ -70,7 +69,7 @@ def _prepare(
         test=source.test.records,
         needs_base=bool(needs) or filters,
         needs_recipe=any(needs.get(name) == "recipe" for name in named),
-        options=TrainingOptions.of(settings),
+        options=settings,
         where=source.train.where,
         test_where=source.test.where,
         **parts,

@@ -17,7 +17,7 @@ REQUIREMENTS = ("sufficiency", "completeness", "stability", "plausibility", "fai
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(TrainingOptions):
     """What `run_study` takes by keyword, besides the data, models and methods.
 
     `None` means a default that depends on the data or the model. Each field is also an option of
@@ -25,15 +25,12 @@ class Settings:
     """
 
     requirements: Sequence[str] = REQUIREMENTS
-    language: str | None = None
     encoder: Any = None
     parser: Any = "stanza"
-    seed: int = 0
     seeds: int = 5
     train_size: int | None = None
     test_size: int | None = None
     filter: bool = True
-    max_length: int | None = None
 
     sufficiency_k: int | None = None
     completeness_k: int | None = None
@@ -47,15 +44,6 @@ class Settings:
     epochs: int = 5
     learning_rate: float | None = None
     batch_size: int = 16
-    full_epochs: int | None = None
-    full_learning_rate: float | None = None
-    full_batch_size: int | None = None
-    precision: str = "float32"
-
-    device: Any = None
-    workers: int | None = None
-    scheduler: Any = None
-    cache: Any = True
 
     @classmethod
     def of(cls, **given: Any) -> "Settings":
@@ -77,7 +65,7 @@ class Settings:
                 check_count(option(name), getattr(self, name), bound)
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise InputError(f"--learning-rate must be above 0, not {self.learning_rate}.")
-        TrainingOptions.of(self)  # it checks the full model's settings
+        super().__post_init__()
 
     @property
     def each_seed(self) -> range:
