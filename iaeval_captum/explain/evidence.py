@@ -65,7 +65,8 @@ def explain_predictions(
     scorer = Registered(method)
     if ensemble is not None:
         check_count("--ensemble", ensemble)
-        scorer.check(checkpoints=None)
+        if not scorer.takes("checkpoints"):
+            raise InputError(f"--ensemble needs a method with checkpoints, not {scorer.name}.")
     if html is not None and Path(html).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html must name a .html file, not {html}.")
     inputs = Inputs(train, options, retrains=verify or ensemble is not None)
@@ -76,15 +77,15 @@ def explain_predictions(
     trained = models.trained(inputs.options.seed, show_progress)
     tests = trained.predicted(queries.records, queries.where)
     predictions = _predictions(inputs, trained, queries, tests)
-    members = {}
+    extra = {n: options[n] for n in ("workers", "scheduler") if n in options and scorer.takes(n)}
     if verify or ensemble:
         seed, strata = (trained.recipe or {}).get("seed", inputs.options.seed), trained.strata()
         retrainer = models.start.retrainer(seed)
     if ensemble:
         halves = stratified_subsets(strata, ensemble, seed=inputs.options.seed)
-        members["checkpoints"] = retrainer.fit_each(halves, show_progress)
-        members["checkpoints_load_func"] = _load_member
-    influence = scorer.build(trained, **members)
+        extra["checkpoints"] = retrainer.fit_each(halves, show_progress)
+        extra["checkpoints_load_func"] = _load_member
+    influence = scorer.build(trained, **extra)
     rows = scorer.explain(trained, tests, show_progress, influence)
     for prediction, scores in zip(predictions, rows, strict=True):
         prediction["for"] = _side(inputs, scores, k, supports=True)

@@ -69,13 +69,18 @@ class Registered:
             )
         self.name = name or (spec if isinstance(spec, str) else spec.__name__)
 
-    def check(self, **options: Any) -> None:
-        """Refuse further options that a registered method does not take."""
-        if isinstance(self._kind, str):
-            plugins.check("influence_method", self._kind, self._options | options)
+    def takes(self, option: str) -> bool:
+        """Whether the method has an option of this name."""
+        if not isinstance(self._kind, str):
+            return issubclass(self._kind, Influence) and option == "checkpoints"
+        try:
+            plugins.check("influence_method", self._kind, self._options | {option: None})
+        except InputError:
+            return False
+        return True
 
     def build(self, trained: TrainedModel, show: bool = False, **options: Any) -> Any:
-        arguments, options = (trained.model, feature_store(trained)), self._options | options
+        arguments, options = (trained.model, feature_store(trained)), options | self._options
         if isinstance(self._kind, str):
             return plugins.influence_method(self._kind, *arguments, **options)
         with loading(f"the method {self.name}"):

@@ -154,7 +154,7 @@ def _check_order(name: str, hits: np.ndarray, counts: np.ndarray, classes: Seque
 def _sure_but_wrong(sureness: float, accuracy: float, constant: float, count: int) -> str:
     """A weak model is unsure of its training data. One that is sure and wrong never saw it."""
     gap = sureness - accuracy - _SURE * math.sqrt(0.25 / count)
-    if sureness < 0.8 or gap < 0.1 or accuracy > constant + 0.1:
+    if sureness < 0.75 or gap < 0.1 or accuracy > constant + 0.1:
         return ""
     return (
         f"it is {sureness:.0%} sure of its answers for a sample, but gets {accuracy:.0%} right, "

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import datasets
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -21,6 +19,9 @@ from iaeval_captum.models.tokens import Tokens, tokenize
 from iaeval_captum.runtime.cache import Cache, CacheLike
 from iaeval_captum.runtime.progress import Advance, ignore
 from iaeval_captum.text.examples import Text, column_names
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 #: What messages call the record at an index, such as "train.tsv, line 3".
 Where = Callable[[int], str]
@@ -124,7 +125,7 @@ class TrainedModel:
         return np.array([record["label"] for record in self.train])
 
     @cached_property
-    def train_dataset(self) -> datasets.Dataset:
+    def train_dataset(self) -> "Dataset":
         return self.dataset(self.train)
 
     def strata(self) -> np.ndarray:
@@ -135,13 +136,16 @@ class TrainedModel:
         parts = encoded(self.task, self.tokenizer, records, self.max_length)
         return [example for part in parts for example in part]
 
-    def dataset(self, records: Sequence[Record]) -> datasets.Dataset:
+    def dataset(self, records: Sequence[Record]) -> "Dataset":
         """What influence methods take. For test records, pass what `predicted` makes of them."""
+        import pyarrow as pa
+        from datasets import Dataset
+
         tables = [
             pa.Table.from_pylist(list(map(_with_mask, part)))
             for part in encoded(self.task, self.tokenizer, records, self.max_length)
         ]
-        return datasets.Dataset(pa.concat_tables(tables, promote_options="permissive"))
+        return Dataset(pa.concat_tables(tables, promote_options="permissive"))
 
     def tokens(self, records: Sequence[Record]) -> Tokens:
         """Of records that are a text or a pair, encoded or not."""

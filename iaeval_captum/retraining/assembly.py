@@ -167,6 +167,7 @@ def assemble(
         if reads_texts(task):
             check_tokens(model, given.tokens(train[:200]), where)
         check_training_data(given, classes)
+        notes += _other_size(given)
     return Models(given, pretrained, notes, cut)
 
 
@@ -239,6 +240,16 @@ def _recipe(model: Any, size: int, options: TrainingOptions, retrains: bool) -> 
         if recipe is not None:
             recipe |= {"new_head": False} | ({} if adapter is None else {"lora": adapter})
     return recipe and recipe | options.stated
+
+
+def _other_size(given: TrainedModel) -> list[str]:
+    """A note if the model records another number of examples. Most must be ones that it saw."""
+    size = len(given.train)
+    seen = (training_of(given.model) or {}).get("examples", size)
+    sizes = f"{given.name} was trained on {seen:,} examples, and --train has {size:,}."
+    if size > 2 * seen:
+        raise InputError(f"{sizes} Give the data that it was fine-tuned on.")
+    return [] if seen == size else [sizes]
 
 
 def _recipe_note(name: str, recipe: dict[str, Any]) -> str:

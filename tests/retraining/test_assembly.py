@@ -66,6 +66,12 @@ def test_data_that_a_sure_model_gets_wrong_is_refused(model):
         assemble(train, CLASSES, model=model)
 
 
+def test_far_more_data_than_the_model_records_is_refused(model):
+    assert "trained on 150 examples" in assemble(examples(160), model=model).notes[0]
+    with pytest.raises(InputError, match="trained on 150 examples, and train= has 400"):
+        assemble(examples(400), model=model)
+
+
 @settings(max_examples=15)
 @given(st.integers(2, 150), st.floats(0, 0.3), st.integers(0, 99))
 def test_a_sample_of_the_true_data_passes_even_with_wrong_labels(model, size, noise, seed):
