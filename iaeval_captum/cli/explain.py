@@ -32,7 +32,7 @@ def explain(
     test: Annotated[Path | None, typer.Option(help="A file of texts, labelled or not.")] = None,
     method: Annotated[
         str, typer.Option(help="One that `iaeval plugins` lists, as NAME or NAME:KEY=VALUE.")
-    ] = "gs",
+    ] = "kernel",
     k: Annotated[int, typer.Option("-k", "--top-k", help="Examples on each side.")] = 5,
     target: Annotated[
         str | None,

@@ -16,7 +16,7 @@ from iaeval_captum.explain.display import Explanations, explanations_html
 from iaeval_captum.explain.inputs import Inputs
 from iaeval_captum.explain.removal import verified
 from iaeval_captum.explain.scoring import Registered
-from iaeval_captum.explain.words import word_scores
+from iaeval_captum.explain.words import token_parts, word_scores
 from iaeval_captum.measures.faithfulness import stratified_subsets
 from iaeval_captum.measures.ranking import top_k
 from iaeval_captum.models.tasks import IGNORED, Example, Record
@@ -32,7 +32,7 @@ def explain_predictions(
     *,
     test: Any = None,
     train: Any = None,
-    method: str | type = "gs",
+    method: str | type = "kernel",
     k: int = 5,
     target: Any = None,
     words: int = 20,
@@ -90,7 +90,8 @@ def explain_predictions(
     for prediction, scores in zip(predictions, rows, strict=True):
         prediction["for"] = _side(inputs, scores, k, supports=True)
         prediction["against"] = _side(inputs, scores, k, supports=False)
-    if hasattr(influence, "token_scores") and trained.tokenizer.is_fast:
+    is_flat = np.ndim(tests[0]["input_ids"][0]) == 0  # a multiple choice has several sequences
+    if hasattr(influence, "token_scores") and trained.tokenizer.is_fast and is_flat:
         _add_words(predictions[:words], tests, trained, influence, show_progress)
     if verify:
         evidence = [[example["index"] for example in found["for"]] for found in predictions]
@@ -190,16 +191,13 @@ def _add_words(
     """Give each example `words` and `test_words`: the parts of its score in the two texts."""
 
     def gathered(texts: list[str], example: Example, parts: Any) -> list[dict[str, Any]]:
-        return word_scores(trained.tokenizer, texts, _token_ids(example), parts.flatten().tolist())
+        return word_scores(trained.tokenizer, texts, *token_parts(trained.task, example, parts))
 
     with progress("Words of predictions", len(predictions), show) as advance:
         for prediction, test in zip(predictions, tests, strict=False):
-            for found in prediction["for"] + prediction["against"]:
-                own, other = influence.token_scores(test, found["index"])
+            shown = prediction["for"] + prediction["against"]
+            pairs = influence.token_scores(trained.dataset([test]), [e["index"] for e in shown])
+            for found, (own, other) in zip(shown, pairs, strict=True):
                 found["words"] = gathered(found["text"], trained.train_dataset[found["index"]], own)
                 found["test_words"] = gathered(prediction["text"], test, other)
             advance(1)
-
-
-def _token_ids(example: Example) -> list[int]:
-    return example["input_ids"]
