@@ -98,7 +98,7 @@ class Inputs:
     def describe(self, trained: TrainedModel) -> dict[str, Any]:
         return {
             "model": trained.name,
-            "task": self.task.name,
+            "task": trained.task.name,
             "max_length": trained.max_length,
             "train": self.train.source,
             "row_unit": self.train.row_unit,

@@ -17,6 +17,7 @@ from iaeval_captum.explain.tfidf_judge import (
 )
 from iaeval_captum.models.inference import evaluating
 from iaeval_captum.models.tasks import IGNORED
+from iaeval_captum.models.tasks.sequences import Reranking
 from iaeval_captum.models.trained import TrainedModel, reads_texts
 from iaeval_captum.runtime.progress import progress
 
@@ -54,6 +55,7 @@ def label_noise(trained: TrainedModel, show_progress: bool = False) -> LabelNois
         with evaluating(trained.model):
             found = feature_store(trained).training(None, show_progress).logits
         logits = found.cpu().double().numpy()
+        logits = expit(logits) if isinstance(trained.task, Reranking) else logits
         terms = token_terms(trained.tokens(trained.train))
         judge = {"class": _classes, "labels": _labels, "number": _numbers}[kind]
         return judge(logits, trained.labels, terms)

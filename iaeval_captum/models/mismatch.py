@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from iaeval_captum.errors import InputError
 from iaeval_captum.models.loading import base_of, name_of
 from iaeval_captum.models.tasks import IGNORED
+from iaeval_captum.models.tasks.sequences import Regression
 from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.runtime.cache import key_of
 
@@ -99,6 +100,17 @@ def check_training_data(trained: TrainedModel, classes: Sequence[str]) -> None:
         )
 
 
+def gives_log_odds(trained: TrainedModel) -> bool:
+    """Whether a regression model's one output is the logit of its label, and not the label."""
+    if type(trained.task) is not Regression or trained.model.config.num_labels != 1:
+        return False
+    logits, labels = _sample(trained)
+    plain, squashed = (np.square(guess - labels).mean() for guess in (logits, expit(logits)))
+    # No output from 0 to 1 has an error above 1. An untrained model does no better than the mean.
+    is_clear = plain > 1 or squashed < 0.8 * labels.var()
+    return bool(is_clear and squashed < plain and 0 <= labels.min() <= labels.max() <= 1)
+
+
 def _sample(trained: TrainedModel) -> tuple[np.ndarray, np.ndarray]:
     """The logits and labels of some training examples, or of their words. The cache keeps them."""
     size = max(200, 10 * trained.model.config.num_labels)
@@ -118,9 +130,9 @@ def _sample(trained: TrainedModel) -> tuple[np.ndarray, np.ndarray]:
             shelf.put({key: logits.astype("<f4").tobytes()})
     if not np.isfinite(logits).all():
         raise InputError(f"{trained.name} gives NaN or infinity for training examples.")
-    return logits, np.concatenate([y[y != IGNORED] for y in labels]) if is_tags else np.stack(
-        labels
-    )
+    if is_tags:
+        return logits, np.concatenate([own[own != IGNORED] for own in labels])
+    return logits, np.stack(labels)
 
 
 def _check_order(name: str, hits: np.ndarray, counts: np.ndarray, classes: Sequence[str]) -> None:

@@ -14,7 +14,13 @@ from iaeval_captum.models.identity import identity
 from iaeval_captum.models.inference import batch_budget, device_of, evaluating, logits, widen
 from iaeval_captum.models.loading import longest_input, name_of
 from iaeval_captum.models.tasks import IGNORED, Example, Record, Task, task_of
-from iaeval_captum.models.tasks.sequences import Classification, MultiLabel, Regression, text_of
+from iaeval_captum.models.tasks.sequences import (
+    Classification,
+    MultiLabel,
+    Regression,
+    Reranking,
+    text_of,
+)
 from iaeval_captum.models.tokens import Tokens, tokenize
 from iaeval_captum.runtime.cache import Cache, CacheLike
 from iaeval_captum.runtime.progress import Advance, ignore
@@ -46,7 +52,7 @@ def class_names(model: Any) -> list[str]:
 
 def reads_texts(task: Task) -> bool:
     """Whether an example is just a tokenised text or pair, which the packed pass can take."""
-    return type(task) in (Classification, MultiLabel, Regression)
+    return type(task) in (Classification, MultiLabel, Regression, Reranking)
 
 
 def by_index(index: int) -> str:

@@ -42,6 +42,7 @@ def register_tasks(register: Register) -> None:
     register("classification", f"{home}.sequences:Classification")
     register("multi-label", f"{home}.sequences:MultiLabel")
     register("regression", f"{home}.sequences:Regression")
+    register("reranking", f"{home}.sequences:Reranking")
     register("token-classification", f"{home}.tagging:TokenClassification")
     register("causal-lm", f"{home}.generation:CausalLanguageModel")
     register("seq2seq", f"{home}.generation:SequenceToSequence")

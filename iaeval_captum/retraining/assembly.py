@@ -20,10 +20,10 @@ from iaeval_captum.models.loading import (
     name_of,
     pick_device,
 )
-from iaeval_captum.models.mismatch import check_training_data
+from iaeval_captum.models.mismatch import check_training_data, gives_log_odds
 from iaeval_captum.models.readable import check_tokens
 from iaeval_captum.models.tasks import Record, Task, task_of
-from iaeval_captum.models.tasks.sequences import text_of
+from iaeval_captum.models.tasks.sequences import Reranking, text_of
 from iaeval_captum.models.trained import (
     TrainedModel,
     Where,
@@ -168,6 +168,9 @@ def assemble(
             check_tokens(model, given.tokens(train[:200]), where)
         check_training_data(given, classes)
         notes += _other_size(given)
+        if gives_log_odds(given):
+            given.task = (pretrained or given).task = Reranking()
+            notes.append(f"{given.name} gives the labels' log-odds, so its task is reranking.")
     return Models(given, pretrained, notes, cut)
 
 

@@ -68,6 +68,12 @@ KINDS = {
         BERT | {"num_labels": 1},
         labelled(lambda words: 1.5 * ("good" in words) - 0.5 * ("bad" in words) + 0.25),
     ),
+    "relevance": (
+        "reranking",
+        "bert",
+        BERT | {"num_labels": 1},
+        labelled(lambda words: float("good" in words)),
+    ),
     "tags": ("token-classification", "bert", BERT | {"id2label": dict(enumerate(TAGS))}, tagged),
     "completion": ("causal-lm", "gpt2", GPT2, completed),
     "chat": ("causal-lm", "gpt2", GPT2, chat),
@@ -100,7 +106,7 @@ def trained_in(folder, kind):
         batch = task.collate(task.encode_all(tokenizer, records, 32), 0)
         optimiser = torch.optim.AdamW(model.parameters(), 5e-3)
         for _ in range(60):
-            model(**batch).loss.backward()
+            task.losses(task.logits(model, batch), batch["labels"]).mean().backward()
             optimiser.step()
             optimiser.zero_grad()
     model.save_pretrained(folder / "model")

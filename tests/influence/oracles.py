@@ -15,12 +15,15 @@ from iaeval_captum import (
     FeatureSimilarity,
     GradientSimilarity,
     InfluenceFunction,
+    KernelInfluence,
+    LastLayerTracIn,
     RepresenterPointSelection,
+    TracIn,
 )
-from iaeval_captum.influence.last_layer.methods import LastLayerTracIn
 
 METHODS = [FeatureSimilarity, GradientSimilarity, RepresenterPointSelection]
 ALL_METHODS = [*METHODS, LastLayerTracIn, InfluenceFunction]
+WHOLE_MODEL = [KernelInfluence, TracIn]
 
 
 def mlp(classes=3, seed=0, bias=True):

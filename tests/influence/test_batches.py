@@ -3,7 +3,7 @@
 import pytest
 import torch
 from datasets import Dataset, DatasetDict
-from influence.oracles import assert_close, gradient_cosines, problem, sentences
+from influence.oracles import WHOLE_MODEL, assert_close, gradient_cosines, problem, sentences
 from small_models import random_classifier, word_tokenizer
 from torch import nn
 from torch.utils import data as torch_data
@@ -61,6 +61,13 @@ def test_forms_of_tokenised_text(make, expected):
     assert_close(GradientSimilarity(MODEL, make()).influence(make()), expected)
 
 
+@pytest.mark.parametrize("method", WHOLE_MODEL)
+def test_forms_of_tokenised_text_over_all_layers(method):
+    expected = method(MODEL, TABLE).influence(TABLE)
+    for name, make in TEXT_FORMS.items():
+        assert torch.allclose(method(MODEL, make()).influence(make()), expected, 1e-3, 1e-4), name
+
+
 @pytest.mark.parametrize("table", [TABLE, TABLE.with_format("torch")], ids=["lists", "tensors"])
 def test_one_row_is_a_batch_of_one(table, expected):
     assert_close(GradientSimilarity(MODEL, TABLE).influence(table[2]), expected[2:3])
@@ -88,6 +95,15 @@ def test_forms_of_tensors(make):
     scores = GradientSimilarity(model, make(train)).influence(make(train))
     assert_close(scores, gradient_cosines(model, train, train))
     assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("method", WHOLE_MODEL)
+def test_forms_of_tensors_over_all_layers(method):
+    model, train, _ = problem()
+    expected = method(model, train).influence(train)
+    for name, make in TENSOR_FORMS.items():
+        found = method(model, make(train)).influence(make(train))
+        assert torch.allclose(found, expected, 1e-3, 1e-4), name
 
 
 def test_a_training_list_holds_examples():

@@ -5,13 +5,14 @@ from fractions import Fraction
 
 import pytest
 import torch
-from influence.oracles import METHODS, assert_close, mlp, problem, sentences
+from influence.oracles import METHODS, WHOLE_MODEL, assert_close, mlp, problem, sentences
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import save_model
 from small_models import random_classifier
 from torch import nn
 from transformers import BertForSequenceClassification, Trainer, TrainingArguments
 
-from iaeval_captum import FeatureSimilarity, GradientSimilarity, InputError
+from iaeval_captum import FeatureSimilarity, GradientSimilarity, InputError, KernelInfluence, TracIn
 
 
 def load_seed(model, seed):
@@ -91,8 +92,11 @@ def test_save_pretrained_of_a_subclass_with_its_own_head(tmp_path):
     assert_close(scores, GradientSimilarity(saved, train).influence(train))
 
 
-def test_a_trainers_output_folder(tmp_path):
+@pytest.mark.parametrize("is_lora", [False, True])
+def test_a_trainers_output_folder(tmp_path, is_lora):
     model, train = random_classifier(classes=3), sentences(8, padding=True)
+    if is_lora:
+        model = get_peft_model(model, LoraConfig(task_type="SEQ_CLS", r=2))
     arguments = TrainingArguments(
         tmp_path, max_steps=2, save_steps=1, learning_rate=0.01, use_cpu=True, disable_tqdm=True
     )
@@ -100,16 +104,17 @@ def test_a_trainers_output_folder(tmp_path):
     trainer.train()
     (tmp_path / "runs").mkdir()
 
-    def scores(checkpoints):
-        return GradientSimilarity(model, train, checkpoints).influence(train)
-
-    first, last = scores(tmp_path / "checkpoint-1"), scores(tmp_path / "checkpoint-2")
-    assert not torch.allclose(first, last)
-    assert_close(last, scores(None))
-    assert_close(scores(tmp_path), first + last)
+    assert len(GradientSimilarity(model, train, tmp_path).checkpoints) == 2
     trainer.save_model()
-    assert_close(scores(tmp_path), first + last)
-    assert_close(scores([tmp_path]), last)
+    for method, share in (GradientSimilarity, 1), (TracIn, 1), (KernelInfluence, 1 / 2):
+        first, last, current, saved, both = (
+            method(model, train, checkpoints).influence(train)
+            for checkpoints in (*sorted(tmp_path.glob("checkpoint-*")), None, [tmp_path], tmp_path)
+        )
+        assert not torch.allclose(first, last)
+        assert_close(current, last)
+        assert_close(saved, last)
+        assert_close(both, share * (first + last))
 
 
 def test_bad_checkpoints_are_refused_before_the_model_runs(tmp_path):
@@ -137,7 +142,7 @@ def test_bad_checkpoints_are_refused_before_the_model_runs(tmp_path):
             FeatureSimilarity(model, train, checkpoints).influence(test)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS + WHOLE_MODEL)
 @pytest.mark.parametrize("checkpoints", [None, [1, 2]])
 def test_the_model_comes_back_as_it_was(method, checkpoints):
     inner, train, test = problem()
@@ -165,7 +170,7 @@ def test_the_model_comes_back_as_it_was(method, checkpoints):
         assert_unchanged()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS + WHOLE_MODEL)
 def test_dropout_is_off_while_scoring(method):
     model, train, test = problem()
     expected = method(model, train).influence(test)

@@ -8,15 +8,17 @@ import torch
 from datasets import Dataset
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from influence.oracles import ALL_METHODS, mlp, points, problem, sentences
+from influence.oracles import ALL_METHODS, WHOLE_MODEL, mlp, points, problem, sentences
 from peft import LoraConfig, get_peft_model
 from small_models import random_classifier
 from torch import nn
 from torch.utils import data as torch_data
 
-from iaeval_captum import FeatureSimilarity, FeatureStore, GradientSimilarity
+from iaeval_captum import FeatureStore, GradientSimilarity, TracIn
 from iaeval_captum.models.identity import checksums, content_hash
 from iaeval_captum.models.loading import seeded
+
+each_family = pytest.mark.parametrize("method", [GradientSimilarity, *WHOLE_MODEL])
 
 
 def assert_fresh(scorer, test):
@@ -95,12 +97,9 @@ CHANGES = [
 ]
 
 
-@settings(max_examples=30)
-@given(
-    st.sampled_from(ALL_METHODS),
-    st.sampled_from(FORMS),
-    st.lists(st.sampled_from(CHANGES), min_size=1, max_size=3),
-)
+@pytest.mark.parametrize("method", ALL_METHODS + WHOLE_MODEL)
+@settings(max_examples=12)
+@given(st.sampled_from(FORMS), st.lists(st.sampled_from(CHANGES), min_size=2, max_size=4))
 def test_a_query_after_any_change_equals_a_new_objects(method, form, changes):
     model, tensors, test = Tempered(), torch_data.TensorDataset(*points(12)), points(3, seed=1)
     rows = list(tensors)
@@ -134,16 +133,18 @@ def test_relabelling_turns_a_score_round_and_deleting_drops_its_column():
     )
 
 
-def test_a_hook_counts_with_the_variables_that_it_reads():
+@each_family
+def test_a_hook_counts_with_the_variables_that_it_reads(method):
     model, train, steering = random_classifier(classes=3), sentences(4), {"strength": 0.0}
     model.bert.pooler.register_forward_hook(lambda _, __, output: output + steering["strength"])
-    scorer = FeatureSimilarity(model, train)
+    scorer = method(model, train)
     scorer.influence(train)
     steering["strength"] = 1.0
     assert_fresh(scorer, train)
 
 
-def test_a_stream_that_can_be_read_once_serves_many_queries():
+@each_family
+def test_a_stream_that_can_be_read_once_serves_many_queries(method):
     class Once(torch_data.IterableDataset):
         def __init__(self, rows):
             self.rows = (row for row in rows)
@@ -152,12 +153,13 @@ def test_a_stream_that_can_be_read_once_serves_many_queries():
             return self.rows
 
     model, train, test = problem()
-    scorer, expected = GradientSimilarity(model, Once(train)), GradientSimilarity(model, train)
+    scorer, expected = method(model, Once(train)), method(model, train)
     for _ in range(2):
         assert torch.equal(scorer.influence(test), expected.influence(test))
 
 
-def test_a_dataset_that_reads_files_follows_them(tmp_path):
+@each_family
+def test_a_dataset_that_reads_files_follows_them(tmp_path, method):
     class OnDisk(Own):
         def __getitem__(self, index):
             return torch.from_numpy(np.load(self.rows[index])), 0
@@ -165,32 +167,34 @@ def test_a_dataset_that_reads_files_follows_them(tmp_path):
     files = [tmp_path / f"{row}.npy" for row in range(3)]
     for file, inputs in zip(files, points(3)[0], strict=True):
         np.save(file, inputs)
-    scorer = FeatureSimilarity(mlp(), OnDisk(files))
+    scorer = method(mlp(), OnDisk(files))
     scorer.influence(points(2))
     np.save(files[1], np.ones(5, np.float32))
     assert_fresh(scorer, points(2))
 
 
-def test_a_table_follows_its_transform():
+@each_family
+def test_a_table_follows_its_transform(method):
     table, labels = sentences(6), [0, 1, 2, 0, 1, 2]
     train = table.select_columns("idx").with_transform(
         lambda rows: table[rows["idx"]] | {"label": [labels[row] for row in rows["idx"]]}
     )
-    scorer = GradientSimilarity(random_classifier(classes=3), train)
+    scorer = method(random_classifier(classes=3), train)
     before = scorer.influence(table)
     labels[4] = 0
     assert_fresh(scorer, table)
-    assert (scorer.influence(table) != before).any(0).tolist() == [0, 0, 0, 0, 1, 0]
+    assert (scorer.influence(table) - before).abs().amax(0).argmax() == 4
 
 
+@each_family
 @pytest.mark.parametrize("cached", [False, True])
-def test_a_peft_model_follows_its_adapters(tmp_path, cached):
+def test_a_peft_model_follows_its_adapters(tmp_path, cached, method):
     config = {"task_type": "SEQ_CLS", "r": 2, "init_lora_weights": False}
     with seeded(0):
         model = get_peft_model(random_classifier(classes=3), LoraConfig(**config))
         model.add_adapter("b", LoraConfig(**config))
     train, test = sentences(5), sentences(2, seed=1)
-    scorer = GradientSimilarity(model, FeatureStore(model, train, cache=cached and tmp_path))
+    scorer = method(model, FeatureStore(model, train, cache=cached and tmp_path))
     seen = [scorer.influence(test)]
     for change in (
         lambda: model.set_adapter("b"),
@@ -201,7 +205,8 @@ def test_a_peft_model_follows_its_adapters(tmp_path, cached):
             assert_fresh(scorer, test)
             seen.append(scorer.influence(test))
         assert not torch.allclose(seen[-1], seen[-2])
-    assert len(list(tmp_path.rglob("*.features.npy"))) == 4 * cached
+    kept = [*tmp_path.rglob("*.features.npy"), *tmp_path.rglob("shard-*.npy")]
+    assert len(kept) == 4 * (cached and method is not TracIn)
 
 
 @pytest.mark.parametrize("part", ["features", "logits"])

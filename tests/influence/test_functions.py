@@ -11,10 +11,9 @@ from torch import nn
 from torch.nn import functional as F
 from torch.utils.data import TensorDataset
 
-from iaeval_captum import InputError, plugins
+from iaeval_captum import InputError, KernelInfluence, LastLayerTracIn, plugins
 from iaeval_captum.influence import FeatureStore, InfluenceFunction, base
 from iaeval_captum.influence.last_layer import hessian
-from iaeval_captum.influence.last_layer.methods import LastLayerTracIn
 
 
 def dense(model, train, test, damping=0.001, relatif=False, loss_fn=F.cross_entropy):
@@ -180,3 +179,15 @@ def test_confident_predictions_rank_in_the_float64_order(method, gap):
         (vectors(test) @ vectors(train).T, expected),
     ]:
         torch.testing.assert_close(actual, wanted, rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("loss_fn", [None, torch.nn.CrossEntropyLoss()])
+def test_the_kernel_ranks_confident_predictions_as_in_float64(loss_fn):
+    model, train, (inputs, labels) = problem()
+    model[3].bias.data[0] += 60
+    train.tensors[1].zero_()
+    found, expected = (
+        KernelInfluence(model.to(dtype), train, loss_fn=loss_fn).influence((inputs, 0 * labels), 3)
+        for dtype in (torch.float32, torch.float64)
+    )
+    assert torch.equal(found.indices, expected.indices) and found.influence_scores.min() > 1e-6

@@ -20,9 +20,11 @@ from iaeval_captum import (
     GradientSimilarity,
     InfluenceFunction,
     InputError,
+    KernelInfluence,
+    LastLayerTracIn,
     RepresenterPointSelection,
+    TracIn,
 )
-from iaeval_captum.influence.last_layer.methods import LastLayerTracIn
 from iaeval_captum.models.loading import seeded
 
 IDS = {"bos_token_id": 2, "eos_token_id": 3}
@@ -114,6 +116,18 @@ def test_with_no_loss_fn_the_loss_is_the_models_own(outputs, problem, label):
     signs = 2 * labels[12:] - 1 if label is several else 1
     scores = RepresenterPointSelection(model, train).influence(test)
     assert_close(scores.sum(1), (logits * signs).sum(1), 2e-3)
+
+
+@pytest.mark.parametrize(("outputs", "problem", "label"), SEQUENCES.values(), ids=SEQUENCES)
+def test_over_all_layers_too_the_loss_is_the_models_own(outputs, problem, label):
+    model = random_classifier(classes=outputs, problem_type=problem)
+    train, test = rows(12, label), rows(3, label, 1)
+    loss = F.binary_cross_entropy_with_logits if label is several else F.mse_loss
+    expected = TracIn(model, train, loss_fn=lambda z, y: loss(z, y.view_as(z))).influence(test)
+    torch.testing.assert_close(TracIn(model, train).influence(test), expected, rtol=1e-3, atol=1e-4)
+    task = "multi-label" if label is several else "regression"
+    expected = KernelInfluence(model, train, task=task).influence(test)
+    assert_close(KernelInfluence(model, train).influence(test), expected)
 
 
 def test_a_wrapper_keeps_the_loss_of_the_model_inside():

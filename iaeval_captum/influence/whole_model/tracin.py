@@ -161,7 +161,7 @@ class TracIn(WholeModelInfluence):
 
     def _test_loss(self, tests: Examples) -> PerExample:
         loss, task = loss_of(tests.task, self.test_loss_fn), tests.task
-        if task is None or task.explains != "output" or self.test_loss_fn is not None:
+        if task is None or task.data != "number" or self.test_loss_fn is not None:
             return loss
 
         def or_output(logits: Tensor, labels: Tensor) -> Tensor:

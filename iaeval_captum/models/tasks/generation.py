@@ -62,13 +62,12 @@ class _Generation(PerToken):
         labels, target = example["labels"], str(target)
         places = [place for place, label in enumerate(labels) if label != IGNORED]
         ids = [labels[place] for place in places]
-        options = {"clean_up_tokenization_spaces": False}
-        whole = tokenizer.decode(ids, **options)
+        whole = _spelled(tokenizer, ids)
         start = whole.rfind(target)
         if start < 0 or not target.strip():
             raise InputError(f"The target {target!r} is not in the completion, {whole!r}.")
         # A character can take several tokens, and is spelled only once the last has come.
-        prefixes = (tokenizer.decode(ids[:count], **options) for count in range(len(ids) + 1))
+        prefixes = (_spelled(tokenizer, ids[:count]) for count in range(len(ids) + 1))
         spelled = [len(prefix.rstrip("\ufffd")) for prefix in prefixes]
         kept = {
             place
@@ -79,7 +78,11 @@ class _Generation(PerToken):
 
     def describe(self, example: Example, tokenizer: Any, config: Any) -> str:
         ids = [label for label in example["labels"] if label != IGNORED]
-        return tokenizer.decode(ids, skip_special_tokens=True) or tokenizer.decode(ids)
+        return _spelled(tokenizer, ids, skip_special_tokens=True) or _spelled(tokenizer, ids)
+
+
+def _spelled(tokenizer: Any, ids: list[int], **options: Any) -> str:
+    return tokenizer.decode(ids, clean_up_tokenization_spaces=False, **options)
 
 
 def _cut_off(max_length: int) -> str:

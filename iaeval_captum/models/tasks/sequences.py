@@ -17,6 +17,11 @@ def text_of(record: Record) -> Text:
     return (record["text"],) if pair is None else (record["text"], pair)
 
 
+def _binary_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """In this form, a confident prediction's gradient does not round to zero."""
+    return -labels * F.logsigmoid(logits) - (1 - labels) * F.logsigmoid(-logits)
+
+
 class _Sequence(Task):
     architecture = "ForSequenceClassification"
     #: The configuration's name for it.
@@ -69,9 +74,7 @@ class MultiLabel(_Sequence):
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         labels = labels.reshape(logits.shape).to(logits.dtype)
-        # In this form, a confident prediction's gradient does not round to zero.
-        losses = -labels * F.logsigmoid(logits) - (1 - labels) * F.logsigmoid(-logits)
-        return (losses * (labels != IGNORED)).mean(1)
+        return (_binary_losses(logits, labels) * (labels != IGNORED)).mean(1)
 
     def outputs(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The summed log-odds that each label is as `labels` has it."""
@@ -87,7 +90,7 @@ class MultiLabel(_Sequence):
 
 
 class Regression(_Sequence):
-    """Explains the output, such as a reranker's score. Of several, by default the first."""
+    """Explains the output. Of several, by default the first."""
 
     name, data, problem_type, explains = "regression", "number", "regression", "output"
 
@@ -105,3 +108,19 @@ class Regression(_Sequence):
 
     def describe(self, example: Example, tokenizer: Any, config: Any) -> str:
         return ", ".join(f"{value:.4g}" for value in example["labels"] if value == value)
+
+
+class Reranking(Regression):
+    """One logit that binary cross-entropy fitted to labels from 0 to 1, as a cross-encoder's is.
+
+    A model's configuration does not tell it from a regression, but its outputs do.
+    """
+
+    name, explains = "reranking", "log-odds"
+
+    def suits(self, architecture: str, config: Any) -> bool:
+        return False
+
+    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        labels = labels.reshape(logits.shape).to(logits.dtype)
+        return _binary_losses(logits, labels).mean(1)
