@@ -64,15 +64,15 @@ def claim_folder(
     return folder
 
 
-def claim_file(out: str | PathLike[str], overwrite: bool) -> Path:
+def claim_file(out: str | PathLike[str], overwrite: bool, option: str = "--out") -> Path:
     """A result file that does not exist, and that other jobs are refused until it is written."""
     path = Path(out).expanduser()
     check_writable(path.parent)
     if not _claim(path) and not overwrite:
-        raise _in_use(path)
+        raise _in_use(path, option)
     if path.exists() and not overwrite:
         _release(path)
-        raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
+        raise InputError(f"{path} exists. Choose another {option}, or add --overwrite.")
     return path
 
 
@@ -90,10 +90,10 @@ def free_file(command: str, suffix: str) -> Path:
     return path
 
 
-def _in_use(path: Path) -> InputError:
+def _in_use(path: Path, option: str = "--out") -> InputError:
     return InputError(
-        f"Another job, still running, will write to {path}. Choose another --out, or if that job "
-        "has stopped, add --overwrite."
+        f"Another job, still running, will write to {path}. Choose another {option}, or if that "
+        "job has stopped, add --overwrite."
     )
 
 

@@ -69,7 +69,7 @@ def _naming(place: str, task: Task) -> Iterator[None]:
             except KeyError as error:
                 raise InputError(f"The task {task.name} needs the column {error}.") from error
     except InputError as error:
-        raise InputError(f"{place}: {error.for_command}") from error.__cause__
+        raise InputError(f"{place}: {error}") from error.__cause__
 
 
 def encoded(

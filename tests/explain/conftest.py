@@ -18,14 +18,21 @@ BERT = {
     "intermediate_size": 64,
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
+    "initializer_range": 0.1,
 }
 GPT2 = {"n_embd": 32, "n_layer": 1, "n_head": 2, "bos_token_id": 2, "eos_token_id": 3}
 T5 = {"d_model": 32, "d_ff": 64, "d_kv": 16, "num_layers": 1, "num_heads": 2, "eos_token_id": 3}
 TAGS = ["O", "B-VIEW", "B-THING"]
+#: The words of the record at `PLANTED`, which no other has.
+RARE, PLANTED = ["fine", "very", "dull", "book"], 17
 TEMPLATE = (
     "{% for m in messages %}{{ '[MASK] ' if m.role == 'assistant' else '[CLS] ' }}{{ m.content }}"
     " [SEP] {% endfor %}{{ '[MASK] ' if add_generation_prompt }}"
 )
+
+
+def is_good(words):
+    return int("good" in words or "fine" in words)
 
 
 def answer(words):
@@ -54,25 +61,25 @@ def tagged(words):
 
 #: By name: the task, the model's family and configuration, and how some words become a record.
 KINDS = {
-    "class": ("classification", "bert", BERT, labelled(lambda words: int("good" in words))),
+    "class": ("classification", "bert", BERT, labelled(is_good)),
     "labels": (
         "multi-label",
         "bert",
         BERT
         | {"id2label": dict(enumerate(WORDS[:3])), "problem_type": "multi_label_classification"},
-        labelled(lambda words: [int(word in words) for word in WORDS[:3]]),
+        labelled(lambda words: [is_good(words), int("bad" in words), int("film" in words)]),
     ),
     "number": (
         "regression",
         "bert",
         BERT | {"num_labels": 1},
-        labelled(lambda words: 1.5 * ("good" in words) - 0.5 * ("bad" in words) + 0.25),
+        labelled(lambda words: 1.5 * is_good(words) - 0.5 * ("bad" in words) + 0.25),
     ),
     "relevance": (
         "reranking",
         "bert",
         BERT | {"num_labels": 1},
-        labelled(lambda words: float("good" in words)),
+        labelled(lambda words: float(is_good(words))),
     ),
     "tags": ("token-classification", "bert", BERT | {"id2label": dict(enumerate(TAGS))}, tagged),
     "completion": ("causal-lm", "gpt2", GPT2, completed),
@@ -94,7 +101,9 @@ def trained_in(folder, kind):
     if family != "bert":
         tokenizer.model_input_names = ["input_ids", "attention_mask"]
     rng = np.random.default_rng(0)
-    records = [record_of(rng.choice(WORDS, 4, replace=False).tolist()) for _ in range(60)]
+    common = [word for word in WORDS if word not in RARE]
+    records = [record_of(rng.choice(common, 4, replace=False).tolist()) for _ in range(40)]
+    records[PLANTED] = record_of(RARE)
     config = AutoConfig.for_model(family, vocab_size=len(tokenizer), pad_token_id=0, **config)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
@@ -117,6 +126,7 @@ def trained_in(folder, kind):
         model=model.eval(),
         tokenizer=tokenizer,
         records=records,
+        planted=PLANTED,
         base=folder / "base",
         options=files | {"show_progress": False},
         flags=[word for key, path in files.items() for word in (f"--{key}", str(path))],

@@ -3,16 +3,19 @@
 import json
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pages import check_page
 from small_models import BERT_TINY
-from transformers import AutoTokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from typer.testing import CliRunner
 
 from iaeval_captum import InputError, KernelInfluence, explain_predictions
 from iaeval_captum.cli import app
-from iaeval_captum.explain.words import word_scores
+from iaeval_captum.explain.words import token_parts, word_scores
+from iaeval_captum.models.tasks import task_of
 from iaeval_captum.models.trained import TrainedModel
 
 MARKUP = "good </span><script>alert(1)</script><b>film</b> " + "x" * 200
@@ -32,6 +35,20 @@ def test_words_are_pieces_of_the_text_and_keep_their_tokens_parts(tokenizer, tex
     assert sum(word["score"] for word in words) == sum(map(len, own))
     assert all(texts[w["text"]].startswith(w["word"], w["start"]) for w in words)
     assert "".join(word["word"] for word in words) == "".join(texts).replace(" ", "")
+
+
+def test_words_are_apart_where_the_tokenizer_does_not_split_at_spaces():
+    core = Tokenizer(models.BPE({"▁": 0, "a": 1, "b": 2, "▁a": 3}, [("▁", "a")]))
+    core.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core)
+    words = word_scores(tokenizer, ["ab b a"], [3, 2, 0, 2, 3], [1, 2, 4, 8, 16])
+    assert [(word["word"], word["score"]) for word in words] == [("ab", 3), ("b", 12), ("a", 16)]
+
+
+def test_a_position_that_writes_a_token_counts_for_that_token():
+    example = {"input_ids": [5, 6, 7, 8], "labels": [-100, -100, 7, 8]}
+    _, parts = token_parts(task_of(None, "causal-lm"), example, torch.tensor([1.0, 2, 4, 8]))
+    assert parts == [1, 0, 2, 12]
 
 
 def test_a_words_score_is_its_part_of_the_kernels(case):

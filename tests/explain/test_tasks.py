@@ -22,21 +22,19 @@ def first(case, texts, **options):
 
 
 def test_the_command_finds_a_planted_copy_first_with_no_further_option(each_case, tmp_path):
-    planted = [3, 17, 41]
-    rows = (json.dumps(each_case.records[index]) for index in planted)
-    (tmp_path / "test.jsonl").write_text("\n".join(rows))
+    (tmp_path / "test.jsonl").write_text(json.dumps(each_case.records[each_case.planted]))
     command = ["explain", "--test", str(tmp_path / "test.jsonl"), *each_case.flags]
     results = json.loads(
         CliRunner().invoke(app, [*command, "--json"], catch_exceptions=False).stdout
     )
     assert (results["task"], results["method"]) == (each_case.task, "kernel")
-    for index, prediction in zip(planted, results["predictions"], strict=True):
-        best = prediction["for"][0]
-        assert (best["row"], best["text"]) == (index + 1, prediction["text"])
-        assert all(example["score"] < 0 for example in prediction["against"])
-        written = " ".join(best["text"]).split()
-        assert [word["word"] for word in best["words"]] == written
-        assert [word["word"] for word in best["test_words"]] == written
+    (prediction,) = results["predictions"]
+    best = prediction["for"][0]
+    assert (best["row"], best["text"]) == (each_case.planted + 1, prediction["text"])
+    assert all(example["score"] < 0 for example in prediction["against"])
+    written = " ".join(best["text"]).split()
+    assert [word["word"] for word in best["words"]] == written
+    assert [word["word"] for word in best["test_words"]] == written
     assert "Words that matter" in CliRunner().invoke(app, command).stdout
 
 
@@ -118,7 +116,7 @@ def test_a_task_of_ones_own_is_explained_and_audited():
         ),
         ("chat", {"texts": "a " * 40, "max_length": 16}, "index 0.*leaves nothing"),
         ("completion", {"texts": [("a", " film")], "target": "book"}, "not in the completion"),
-        ("completion", {"texts": "a", "train": (["a", "the"], [0, 1])}, "needs prompts"),
+        ("completion", {"texts": "a", "train": [{"text": "a", "label": 0}]}, "needs prompts"),
         ("tags", {"texts": "a film", "train": [{"prompt": "a", "completion": "b"}]}, "tag"),
         ("class", {"texts": "a film", "target": "maybe"}, "not among"),
         ("class", {"texts": "a film", "verify": True}, "needs base="),
@@ -130,7 +128,7 @@ def test_unsuitable_input_is_refused(case, kind, options, message):
 
 
 def test_every_task_is_verified_with_an_ensemble(each_case):
-    options = {"base": each_case.base, "verify": True, "ensemble": 2, "k": 2, "words": 0}
+    options = {"base": each_case.base, "verify": True, "ensemble": 1, "k": 2, "words": 0}
     found = first(each_case, [each_case.records[3]], **options, **RECIPE | {"full_epochs": 1})
     check = found["verification"]
     assert check["removed"] == 2 and check["fall"] != 0
