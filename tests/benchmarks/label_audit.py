@@ -1,19 +1,18 @@
 """Flip 10% of a training set's labels, fine-tune once, and see which ranking finds them.
 
-pip install cleanlab
 python tests/benchmarks/label_audit.py SST-2/train.tsv
 """
 
 import argparse
 
 import numpy as np
-from cleanlab.rank import get_label_quality_scores
+from scipy.stats import zscore
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from torch.nn import functional as F
 
-from iaeval_captum import InfluenceFunction, RepresenterPointSelection
+from iaeval_captum import InfluenceFunction, KernelInfluence, RepresenterPointSelection
 from iaeval_captum.data import read_corpus
 from iaeval_captum.explain.inputs import Inputs
 from iaeval_captum.explain.label_noise import suspicion
@@ -38,11 +37,18 @@ def rankings(full):
     regression = LogisticRegression(max_iter=1000)
     held_out = cross_val_predict(regression, features, labels, cv=5, method="predict_proba")
     rps = RepresenterPointSelection(model, store, targets="labels")
+    kernel = KernelInfluence(model, store)
+    own, vectors = kernel.self_influence().cpu().numpy(), kernel.compute_intermediate_quantities
+    # What all the other examples add to the log-odds of an example's label.
+    support = vectors(store.dataset, test=True) @ vectors(store.dataset, aggregate=True)[0]
+    support = support.cpu().numpy() - own
     return {
         "iaeval audit": default,
         "Loss": F.cross_entropy(logits, seen.labels.cpu(), reduction="none"),
-        "cleanlab, in-sample": -get_label_quality_scores(labels, logits.softmax(1).numpy()),
-        "cleanlab, out-of-sample": -get_label_quality_scores(labels, held_out),
+        "Held-out probability": -held_out[np.arange(len(labels)), labels],
+        "Kernel self influence": own,
+        "Kernel support": -support,
+        "audit + kernel support": zscore(default) - zscore(support),
         "RPS self influence": rps.self_influence().cpu(),
         "IF self influence": InfluenceFunction(model, store).self_influence().cpu(),
     }
@@ -50,14 +56,19 @@ def rankings(full):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("train")
+    parser.add_argument("train", nargs="+")
     parser.add_argument("--size", type=int, help="use a random sample")
     parser.add_argument("--seed", type=int, default=0, help="of the sample and the flips")
     parser.add_argument("--epochs", type=int)
     options = parser.parse_args()
-    texts, labels, flipped = flip(options.train, options.size, options.seed)
-    full = Inputs((texts, labels), {"full_epochs": options.epochs}).models().trained(0, show=True)
-    print(f"{flipped.sum():,} of {len(flipped):,} labels flipped")
+    for path in options.train:
+        measure(path, options)
+
+
+def measure(path, options):
+    texts, labels, flipped = flip(path, options.size, options.seed)
+    full = Inputs((texts, labels), {"full_epochs": options.epochs}).models().trained(0, show=False)
+    print(f"{path}: {flipped.sum():,} of {len(flipped):,} labels flipped")
     print(f"{'':<24}{'AUC':>8}{'AP':>8}{'Found':>8}")
     for name, scores in rankings(full).items():
         found = flipped[np.argsort(-np.asarray(scores), kind="stable")[: flipped.sum()]].mean()
