@@ -68,16 +68,7 @@ def label_noise(trained: TrainedModel, show_progress: bool = False) -> LabelNois
 
 def suspicion(trained: TrainedModel) -> np.ndarray:
     """One score for each training example. The higher, the likelier its label is wrong."""
-    return label_noise(_of(trained)).suspicion
-
-
-def _of(full: Any) -> TrainedModel:
-    if isinstance(full, TrainedModel):
-        return full
-    from iaeval_captum.models.trained import text_records
-
-    train = text_records(full.train.texts, full.train.labels)
-    return TrainedModel(full.model, full.tokenizer, full.max_length, train, cache=full._cache)
+    return label_noise(trained).suspicion
 
 
 def _classes(logits: np.ndarray, labels: np.ndarray, terms: Any) -> LabelNoise:

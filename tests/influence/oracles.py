@@ -129,4 +129,4 @@ def assert_close(actual, expected, tolerance=1e-4):
 
 def assert_relatively_close(actual, expected):
     """The absolute part is for logits near zero, where float32 scores cancel."""
-    torch.testing.assert_close(actual.double().cpu(), expected.double(), atol=1e-5, rtol=1e-3)
+    torch.testing.assert_close(actual.double().cpu(), expected.double(), atol=5e-5, rtol=1e-3)

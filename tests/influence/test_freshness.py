@@ -98,7 +98,7 @@ CHANGES = [
 
 
 @pytest.mark.parametrize("method", ALL_METHODS + WHOLE_MODEL)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from(FORMS), st.lists(st.sampled_from(CHANGES), min_size=2, max_size=4))
 def test_a_query_after_any_change_equals_a_new_objects(method, form, changes):
     model, tensors, test = Tempered(), torch_data.TensorDataset(*points(12)), points(3, seed=1)

@@ -141,6 +141,12 @@ def test_a_wrapper_keeps_the_loss_of_the_model_inside():
 
     model = Logits()
     assert_own_gradients(model, rows(5, several), rows(2, several, 1), reference=model.inner)
+    train = rows(5, several)
+    expected = TracIn(model.inner, train).influence(train)
+    torch.testing.assert_close(
+        TracIn(model, train).influence(train), expected, rtol=1e-3, atol=1e-4
+    )
+    assert (KernelInfluence(model, train).self_influence() > 0).all()
 
 
 def test_one_label_of_several_is_explained_alone():

@@ -43,8 +43,7 @@ from iaeval_captum.models.inference import (
     map_examples,
     run_packed,
 )
-from iaeval_captum.models.tasks import Task, find_task, task_of
-from iaeval_captum.models.tasks.sequences import MultiLabel
+from iaeval_captum.models.tasks import Task, find_task, task_by_labels, task_of, wrapped_task
 from iaeval_captum.models.tasks.tagging import PerToken
 from iaeval_captum.models.tokens import Tokens
 from iaeval_captum.runtime.cache import CacheLike, is_intact, sealing
@@ -100,12 +99,7 @@ class FeatureStore(TrainingSet):
         """The task that was given, or else the one that the model's configuration now names."""
         if self._current is not None:
             return self._current.task
-        if task := self.task or find_task(self.model):
-            return task
-        # A wrapper that returns a Hugging Face model's logits still has that model's loss.
-        inner = (part for part in self.model.modules() if hasattr(part, "config"))
-        task = find_task(next(inner, None))
-        return task if task and task.data in ("labels", "number") else None
+        return self.task or find_task(self.model) or wrapped_task(self.model)
 
     @contextmanager
     def refreshed(self, checkpoint: Any) -> Iterator[_Known]:
@@ -241,13 +235,8 @@ class FeatureStore(TrainingSet):
 
 def _own_task(model: Any, task: Task | None, labels: Tensor | None) -> Task | None:
     """The task whose loss the model itself would apply, or `None` for cross-entropy."""
-    if task is None or type(task).losses is not Task.losses:
-        return task
-    # Where the configuration names no kind of problem, transformers goes by the labels.
-    is_unstated = getattr(getattr(model, "config", None), "problem_type", "") is None
-    if is_unstated and labels is not None and labels.is_floating_point():
-        return MultiLabel() if labels.numel() > len(labels) else None
-    return None
+    task = task_by_labels(model, task, None if labels is None else labels[0])
+    return None if task is None or type(task).losses is Task.losses else task
 
 
 def _checked(result: Activations, role: str) -> Activations:

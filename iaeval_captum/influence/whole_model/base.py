@@ -19,7 +19,7 @@ from iaeval_captum.influence.whole_model.linearised import linearised
 from iaeval_captum.influence.whole_model.objectives import Objective, PerExample
 from iaeval_captum.models.identity import state_hash
 from iaeval_captum.models.inference import halving
-from iaeval_captum.models.tasks import Task, find_task, task_of
+from iaeval_captum.models.tasks import Task, find_task, task_of, wrapped_task
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,11 @@ class WholeModelInfluence(Influence):
 
     _read: tuple[Any, Examples] | None = None
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.loss_fn is None and self._task() is None and (inner := wrapped_task(self.model)):
+            self.loss_fn, self.test_loss_fn = inner.losses, self.test_loss_fn or inner.losses
+
     def _task(self) -> Task | None:
         """`None` for a model of no known task, which runs on its batches as they are."""
         return find_task(self.model) if self.task is None else task_of(self.model, self.task)
@@ -113,11 +118,12 @@ class WholeModelInfluence(Influence):
     def _training(self) -> Examples:
         """The training examples, read again whenever they have changed."""
         task, data = self._task(), self.dataset
-        state = state_hash(data), task and task.identity()
-        if self._read is None or self._read[0] != state:
+        known = task and task.identity()
+        if self._read is None or self._read[0] != (state_hash(data), known):
             if isinstance(data, list):  # of examples, as Captum takes it; not one batch
                 data = Subset(data, range(len(data)))  # type: ignore[arg-type]
-            self._read = state, read_examples(data, unwrapped(self.model), task, "training")
+            examples = read_examples(data, unwrapped(self.model), task, "training")
+            self._read = (state_hash(self.dataset), known), examples  # reading changes a stream
         return self._read[1]
 
     def _examples(self, inputs: Any) -> Examples:

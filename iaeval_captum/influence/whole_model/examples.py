@@ -14,7 +14,7 @@ from iaeval_captum.influence import batches
 from iaeval_captum.influence.batches import LABEL_KEYS, Batch, Signature, is_table, read_batches
 from iaeval_captum.models.inference import batch_budget, check_tokens, device_of
 from iaeval_captum.models.loading import base_of
-from iaeval_captum.models.tasks import IGNORED, Task
+from iaeval_captum.models.tasks import IGNORED, Task, task_by_labels
 from iaeval_captum.models.tasks.tagging import PerToken
 from iaeval_captum.models.tokens import Tokens, by_length, to_device
 from iaeval_captum.runtime.cache import key_of
@@ -243,6 +243,8 @@ def read_examples(data: Any, model: nn.Module, task: Task | None, role: str) -> 
             items += [Batch(*_row(whole, row, count)) for row in range(count)]
     if not items:
         raise InputError(f"There are no {role} examples.")
+    if task is not None:
+        task = task_by_labels(model, task, items[0].get("labels"))
     examples = Examples(items, task, role, np.arange(len(items)))
     if task is not None:
         _check(examples, task, model)

@@ -263,6 +263,7 @@ class TracIn(WholeModelInfluence):
                 dense = (sized.end_to_end() if aggregate else sized).dense(shapes[part.weight][0])
                 place = slice(starts[part.weight], starts[part.weight] + dense[0].numel())
                 vectors[[0] if aggregate else batch.rows, number, place] += dense.flatten(1)
+        check_finite(vectors, "test")
         return vectors.flatten(1)
 
 

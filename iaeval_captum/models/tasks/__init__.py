@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from iaeval_captum import plugins
 from iaeval_captum.errors import InputError
 from iaeval_captum.models.tasks.base import IGNORED, Example, Record, Task
@@ -41,3 +43,22 @@ def task_of(model: Any, task: Task | type[Task] | str | None = None) -> Task:
             "model with the head of one of these, or write a Task for it."
         )
     return found
+
+
+def wrapped_task(model: Any) -> Task | None:
+    """A wrapper that returns a Hugging Face model's logits has that model's loss.
+
+    This is that model's task, where its loss is not cross-entropy.
+    """
+    task = find_task(next((part for part in model.modules() if hasattr(part, "config")), None))
+    return task if task and task.data in ("labels", "number") else None
+
+
+def task_by_labels(model: Any, task: Task | None, label: Any) -> Task | None:
+    """Where a classifier names no kind of problem, transformers goes by an example's `label`."""
+    is_unstated = getattr(getattr(model, "config", None), "problem_type", "") is None
+    if is_unstated and task and task.data == "class" and label is not None:
+        label = torch.as_tensor(label)
+        if label.is_floating_point() and label.numel() > 1:
+            return plugins.task("multi-label")
+    return task
