@@ -9,7 +9,7 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
-from harness import TINY
+from harness import BERT, TINY
 
 from iaeval_captum.measures.faithfulness import stratified_subsets
 
@@ -104,3 +104,23 @@ class Draw:
         self.subsets, self.ensemble_subsets = halves[:SUBSETS], halves[SUBSETS:]
         self.seed, *others = range(100 * place, 100 * place + 1 + SEEDS + ENSEMBLE)
         self.seeds, self.ensemble_seeds = others[:SEEDS], others[SEEDS:]
+
+
+class Rte:
+    """BERT-base on RTE, whose subsets and retraining results are kronfluence's published ones."""
+
+    name, seed = "rte", 0
+    experiment = Experiment(
+        None, BERT, 2432, _recipe(3, 2e-5, schedule="constant", weight_decay=0.01, precision="bf16")
+    )
+
+    def __init__(self, data):
+        def record(row):
+            label = int(row["label"] != "entailment")
+            return {"text": row["sentence1"], "text_pair": row["sentence2"], "label": label}
+
+        self.train = list(map(record, _rows(data / "rte/train.tsv")[: self.experiment.rows]))
+        self.tests = list(map(record, _rows(data / "rte/dev.tsv")))
+        published = np.load(data / "rte/retrained.npz")
+        self.subsets = [np.flatnonzero(mask) for mask in published["masks"]]
+        self.outputs = published["margins"]
