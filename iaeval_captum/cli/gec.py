@@ -59,7 +59,9 @@ def gec(
     references: Annotated[
         Files, option(INPUT, "Reference corrections: one file for each.", "--reference")
     ] = None,
-    reference_m2: Annotated[File, option(INPUT, "References as M2, and by default the sources.")] = None,
+    reference_m2: Annotated[
+        File, option(INPUT, "References as M2, and by default the sources.")
+    ] = None,
     reference_texts: Annotated[
         list[str] | None,
         option(INPUT, "A reference for the one sentence. Repeatable.", "--reference-text"),

@@ -31,11 +31,6 @@ def _token_ids(examples: Examples) -> list[list[int]]:
     return [ids[ids >= 0].tolist() for ids in joined]
 
 
-def _classes(examples: Examples) -> np.ndarray | None:
-    labels = [item["labels"] for item in examples.items]
-    return np.array(labels) if not labels[0].ndim and labels[0].dtype.kind == "i" else None
-
-
 class _Retrieval(WholeModelInfluence):
     """With `signed`, examples of the other classes count against, and as much in all as for."""
 
@@ -51,10 +46,11 @@ class _Retrieval(WholeModelInfluence):
         tests, train = self._examples(inputs), self._training()
         if self._index is None or self._index[0] is not train:
             self._index = train, self._indexed(train)
-        known, asked = _classes(train), _classes(tests)
+        known, asked = train.choices, tests.choices
+        is_signed = self.signed and train.task is not None and train.task.data == "class"
         for block in row_blocks(len(tests), len(train)):
             scores = self._index[1](tests.take(block))
-            if self.signed and known is not None and asked is not None:
+            if is_signed and known is not None and asked is not None:
                 others = max(1, len(np.unique(known)) - 1)
                 scores *= np.where(asked[block, None] == known, 1, -1 / others)
             yield torch.from_numpy(scores)

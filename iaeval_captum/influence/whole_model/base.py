@@ -29,12 +29,15 @@ class GradientBatch:
     rows: np.ndarray
     factors: list[Factors]
     sizes: Tensor
+    #: The numbers that were differentiated.
+    values: Tensor
 
 
 class Backpropagation:
     """Runs examples through a model and back. The model must be in evaluation mode.
 
-    With `is_precise`, the gradient at the logits is taken in float64.
+    With `is_precise`, the gradient at the logits is taken in float64. Weights that cannot be
+    batched are left out if they are less than the share `negligible` of all.
     """
 
     def __init__(
@@ -45,10 +48,11 @@ class Backpropagation:
         *,
         is_linearised: bool = False,
         is_precise: bool = False,
+        negligible: float = 0.0,
     ) -> None:
         self.model, self._layers = model, layers
         self._batch_size, self._is_linearised = batch_size, is_linearised
-        self._is_precise = is_precise
+        self._is_precise, self._negligible = is_precise, negligible
         self.shapes = self._gradients().shapes
         self.tied = self._gradients().tied()
         self._irregular: list[str] | None = None
@@ -80,13 +84,20 @@ class Backpropagation:
         self.prepare(examples, function)
         gradients = self._gradients()
         gradients.irregular = self._irregular or []
+        sizes = {name: height * width for name, (height, width) in self.shapes.items()}
+        if sum(map(sizes.__getitem__, gradients.irregular)) < self._negligible * sum(
+            sizes.values()
+        ):
+            for name in gradients.irregular:
+                del gradients.weights[name]
+            gradients.irregular = []
 
         def run(rows: np.ndarray) -> GradientBatch:
             objective = Objective(function, examples.take(rows), self._is_precise)
             factors = list(gradients.factors(partial(self._run, objective), len(rows)))
-            return GradientBatch(rows, factors, objective.sizes)
+            return GradientBatch(rows, factors, objective.sizes, objective.values)
 
-        for rows in examples.batches(self.model, 1 if self._irregular else self._batch_size):
+        for rows in examples.batches(self.model, 1 if gradients.irregular else self._batch_size):
             yield from (batch for _, batch in halving(run, rows))
 
 

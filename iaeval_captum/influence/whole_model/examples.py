@@ -73,6 +73,16 @@ class Examples:
         chosen.keys = self.keys[firsts[order]]
         return chosen, np.argsort(order)[copies]
 
+    @cached_property
+    def choices(self) -> np.ndarray | None:
+        """Each example's label, where that is one whole number, such as a class."""
+        if self.task is None:
+            labels = [np.array(item.labels[0].tolist()) for item in self.items]
+        else:
+            labels = [item["labels"] for item in self.items]
+        is_choice = not labels[0].ndim and labels[0].dtype.kind in "iu"
+        return np.array(labels) if is_choice else None
+
     def runs_alone(self, model: Any) -> bool:
         """A decoder with no pad token cannot find where each text of a batch ends."""
         is_pooled = self.task is not None and not isinstance(self.task, PerToken)

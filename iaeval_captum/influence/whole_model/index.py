@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,13 +18,25 @@ from iaeval_captum.influence.whole_model.sketch import Sketch
 from iaeval_captum.models.inference import device_of, evaluating
 from iaeval_captum.models.tokens import to_device
 from iaeval_captum.runtime.cache import is_intact, sealing
-from iaeval_captum.runtime.progress import Advance, ignore, progress
+from iaeval_captum.runtime.progress import progress
 from iaeval_captum.runtime.workers import Resources
 
 #: A shard has at most this many examples, or tokens, or numbers.
 _SHARD_ROWS, _SHARD_TOKENS, _SHARD_NUMBERS = 1024, 2**15, 2**25
 #: The most directions in which the ridge solve tells the training set from noise.
 RANK = 256
+
+
+class Sketched(NamedTuple):
+    """Examples' vectors, the sizes of their gradients at the logits, and the function's values."""
+
+    vectors: Tensor
+    sizes: Tensor
+    values: Tensor
+
+    @classmethod
+    def of(cls, rows: Tensor) -> "Sketched":
+        return cls(rows[:, :-2], rows[:, -2], rows[:, -1])
 
 
 @dataclass(frozen=True)
@@ -35,16 +47,18 @@ class Sketcher:
     sketch: Sketch
     function: PerExample
 
-    def __call__(self, examples: Examples, advance: Advance = ignore) -> Tensor:
-        """A row for each example: its vector, and then the size of its gradient at the logits."""
+    def __call__(self, examples: Examples) -> Sketched:
+        return Sketched.of(self._rows(examples))
+
+    def _rows(self, examples: Examples) -> Tensor:
         found: Any = None
         for batch in self.passes.batches(examples, self.function):
             vectors = self.sketch(batch.factors)
             if found is None:
-                found = vectors.new_empty(len(examples), self.sketch.dimension + 1)
+                found = vectors.new_empty(len(examples), self.sketch.dimension + 2)
             rows = to_device(batch.rows, found.device)
-            found[rows] = torch.cat([vectors, batch.sizes.to(vectors)[:, None]], dim=1)
-            advance(len(rows))
+            others = (own.to(vectors)[:, None] for own in (batch.sizes, batch.values))
+            found[rows] = torch.cat([vectors, *others], dim=1)
         check_finite(found.sum(1), examples.role, examples.rows)
         return found
 
@@ -54,7 +68,7 @@ class Sketcher:
 
         def shard(examples: Examples) -> np.ndarray:
             with evaluating(self.passes.model):
-                return self(examples).cpu().numpy()
+                return self._rows(examples).cpu().numpy()
 
         return shard
 
@@ -110,8 +124,8 @@ class GradientIndex:
                     advance(len(vectors))
         self._checked |= {path: _stamp(path) for path in unknown}
 
-    def shards(self, device: torch.device) -> Iterator[tuple[slice, Tensor]]:
-        """The rows that each shard covers, and those rows as `Sketcher` gave them."""
+    def shards(self, device: torch.device) -> Iterator[tuple[slice, Sketched]]:
+        """The rows that each shard covers, and what it holds for them."""
         for path, rows in self._shards.items():
             if (shard := self._on_device.get(path)) is None:
                 with warnings.catch_warnings():
@@ -119,20 +133,19 @@ class GradientIndex:
                     shard = torch.from_numpy(np.load(path, mmap_mode="r")).to(device)
                 if shard.is_cuda and 2 * torch.cuda.mem_get_info(device)[0] > _total(device):
                     self._on_device[path] = shard  # while half of the memory is still free
-            yield rows, shard
+            yield rows, Sketched.of(shard)
 
     def products(self, queries: Tensor) -> Tensor:
         """Each of `queries` with each example's vector: (queries, examples)."""
         found = queries.new_empty(len(self._examples), len(queries))
         for rows, shard in self.shards(queries.device):
-            torch.mm(shard[:, :-1], queries.T, out=found[rows])
+            torch.mm(shard.vectors, queries.T, out=found[rows])
         return found.T
 
-    def sizes(self, device: torch.device) -> tuple[Tensor, Tensor]:
-        """The length of each example's vector, and the size of its gradient at the logits."""
-        parts = [(own[:, :-1].norm(dim=1), own[:, -1].clone()) for _, own in self.shards(device)]
-        lengths, sizes = map(torch.cat, zip(*parts, strict=True))
-        return lengths, sizes
+    def summary(self, device: torch.device) -> Tensor:
+        """Three rows: the length of each example's vector, its size and its value."""
+        shards = (own for _, own in self.shards(device))
+        return torch.cat([torch.stack([own.vectors.norm(dim=1), *own[1:]]) for own in shards], 1)
 
     def covariance_root(self, weights: Tensor, rank: int) -> Tensor:
         """`B`, (dimension, rank), such that `B Bᵀ` is near `Σ weights[i] v[i] v[i]ᵀ`.
@@ -146,7 +159,7 @@ class GradientIndex:
         def times(basis: Tensor) -> Tensor:
             total = torch.zeros_like(basis)
             for rows, shard in self.shards(basis.device):
-                total.addmm_(shard[:, :-1].T, shard[:, :-1] @ basis * weights[rows, None])
+                total.addmm_(shard.vectors.T, shard.vectors @ basis * weights[rows, None])
             return total
 
         start = torch.randn(dimension, rank, generator=torch.Generator().manual_seed(0))

@@ -23,12 +23,18 @@ from iaeval_captum.influence.last_layer.methods import divide
 from iaeval_captum.influence.whole_model.base import Backpropagation, WholeModelInfluence
 from iaeval_captum.influence.whole_model.examples import Examples
 from iaeval_captum.influence.whole_model.index import RANK, GradientIndex, Sketcher
-from iaeval_captum.influence.whole_model.objectives import PerExample, cross_entropy, loss_of
+from iaeval_captum.influence.whole_model.objectives import PerExample, loss_of
 from iaeval_captum.influence.whole_model.sketch import Sketch, adam_scales
 from iaeval_captum.influence.whole_model.token_parts import token_parts
+from iaeval_captum.influence.whole_model.weighting import (
+    class_shares,
+    effects,
+    explained_function,
+    minus,
+    training_function,
+)
 from iaeval_captum.models.identity import fingerprint, identity
 from iaeval_captum.models.inference import device_of
-from iaeval_captum.models.tasks.base import Task, log_odds
 from iaeval_captum.models.tokens import to_device
 from iaeval_captum.outputs import digest
 from iaeval_captum.plugins import code_identity
@@ -41,28 +47,8 @@ FORMAT = 1
 _SAMPLE, _SAMPLE_TOKENS = 256, 8192
 #: Without a sketch, a vector has a number for each weight.
 _MOST_UNSKETCHED = 2**23
-#: How far an example moves its own output, where no other example teaches the same.
-_OWN_EFFECT = 1.0
-
-
-def _softened(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
-    """Minus the loss of a model that is half as sure, as it was while it learnt."""
-    if loss is cross_entropy and labels.ndim == 1 < logits.shape[-1]:
-        return log_odds(logits / 2, labels.long())  # the same direction, and it never underflows
-    return -loss(logits / 2, labels)
-
-
-def _negated(loss: PerExample, logits: Tensor, labels: Tensor) -> Tensor:
-    return -loss(logits, labels)
-
-
-def _halfway(loss: PerExample, centre: np.ndarray, logits: Tensor, labels: Tensor) -> Tensor:
-    """Minus the loss of a regression that has come half the way from the mean label."""
-    return -loss((logits + to_device(centre, logits.device)) / 2, labels)
-
-
-def _plain_log_odds(logits: Tensor, labels: Tensor) -> Tensor:
-    return log_odds(logits, labels.reshape(-1).long())
+#: Weights that cannot be batched, such as T5's position bias, are left out below this share of all.
+_NEGLIGIBLE = 1e-4
 
 
 def _in_pieces(examples: Examples) -> Iterator[Examples]:
@@ -78,6 +64,10 @@ def _stored(path: Path, compute: Any, device: torch.device) -> dict[str, Tensor]
     return {name: own.to(device) for name, own in safetensors.torch.load(path.read_bytes()).items()}
 
 
+#: From training examples' lengths, sizes and values to what multiplies their vectors.
+_Weigh = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
 @dataclass(frozen=True)
 class _Fit:
     """One checkpoint's index and ridge solve. A score is `solved(test) · vector × weight`."""
@@ -86,17 +76,16 @@ class _Fit:
     #: The main directions of the training vectors, and the share of each that the solve removes.
     directions: Tensor
     shrinkage: Tensor
-    #: What multiplies a training example's vector, from its length and its size at the logits.
-    weigh: Callable[[Tensor, Tensor], Tensor]
-    #: That weight for each example in the index.
+    weigh: _Weigh
+    #: Those of the examples in the index.
     weights: Tensor
 
     def solved(self, vectors: Tensor) -> Tensor:
         return vectors - (vectors @ self.directions * self.shrinkage) @ self.directions.T
 
     def as_training(self, examples: Examples) -> Tensor:
-        found = self.index.sketcher(examples)
-        return found[:, :-1] * self.weigh(found[:, :-1].norm(dim=1), found[:, -1])[:, None]
+        vectors, *others = self.index.sketcher(examples)
+        return vectors * self.weigh(vectors.norm(dim=1), *others)[:, None]
 
 
 class KernelInfluence(WholeModelInfluence):
@@ -107,7 +96,8 @@ class KernelInfluence(WholeModelInfluence):
     builds an index of the training set, which serves all later ones.
 
     It takes `TracInCP`'s arguments, `task`, and those below by keyword. Several `checkpoints`, of
-    one run or of separately trained models, are an ensemble: their scores are averaged.
+    one run or of separately trained models, are an ensemble: their scores are averaged, and a
+    classifier's examples count more where the models find them hard.
 
     Args:
         dimension: The length of an example's vector. `None` means no sketch, for small models.
@@ -126,7 +116,7 @@ class KernelInfluence(WholeModelInfluence):
         self,
         *args: Any,
         dimension: int | None = 8192,
-        ridge: float = 10.0,
+        ridge: float = 20.0,
         seed: int = 0,
         cache: CacheLike = None,
         workers: int | None = None,
@@ -147,8 +137,14 @@ class KernelInfluence(WholeModelInfluence):
         if not isinstance(self.ridge, Real) or not 0 < self.ridge < math.inf:
             raise InputError(f"ridge must be above 0, not {self.ridge!r}.")
         model = unwrapped(self.model)
-        options = {"is_linearised": self._is_tuned, "is_precise": self.test_loss_fn is not None}
-        passes = Backpropagation(model, self.layers, self.batch_size, **options)
+        passes = Backpropagation(
+            model,
+            self.layers,
+            self.batch_size,
+            is_linearised=self._is_tuned,
+            is_precise=self.loss_fn is not None or self.test_loss_fn is not None,
+            negligible=_NEGLIGIBLE,
+        )
         size = sum(height * width for height, width in passes.shapes.values())
         if self.dimension is not None:
             check_count("dimension", self.dimension)
@@ -164,40 +160,33 @@ class KernelInfluence(WholeModelInfluence):
         return tempfile.TemporaryDirectory(prefix="iaeval-index-", ignore_cleanup_errors=True)
 
     def _training_function(self, train: Examples) -> PerExample:
-        """What training on an example raises."""
-        task, loss = train.task, loss_of(train.task, self.loss_fn)
-        if self.loss_fn is not None or (task and task.explains == "log-likelihood"):
-            return partial(_negated, loss)
-        if task and task.explains == "output":
-            labels = np.array([item["labels"].reshape(-1) for item in train.items], np.float64)
-            return partial(_halfway, loss, labels.mean(0).astype(np.float32))
-        return partial(_softened if self._is_tuned else _negated, loss)
+        return training_function(train, self.loss_fn)
 
-    def _test_vectors(self, fit: _Fit, tests: Examples) -> Tensor:
-        """The gradient of the explained number or, for the caller's loss, of minus the loss."""
-        found = replace(fit.index.sketcher, function=self._test_function(tests))(tests)
-        return found[:, :-1] * self._test_sizes(found[:, -1:])
+    def _asking(self, fit: _Fit, tests: Examples, sketch: Any = Sketcher.__call__) -> Tensor:
+        """The solved gradients of the explained number, or of minus the caller's loss."""
+        function, is_loss = explained_function(tests, self.test_loss_fn)
+        found = sketch(replace(fit.index.sketcher, function=function), tests)
+        # A loss's gradient vanishes for a sure prediction, so it counts by its direction.
+        return fit.solved(found.vectors if is_loss else found.vectors * found.sizes[:, None])
 
-    def _test_function(self, tests: Examples) -> PerExample:
-        if self.test_loss_fn is not None:
-            return partial(_negated, loss_of(tests.task, self.test_loss_fn))
-        return _plain_log_odds if tests.task is None else tests.task.outputs
-
-    def _test_sizes(self, sizes: Tensor) -> Tensor:
-        """A loss's gradient vanishes for a sure prediction, so it counts by its direction."""
-        return sizes if self.test_loss_fn is None else torch.ones_like(sizes)
+    def _shares(self, tests: Examples) -> Tensor | None:
+        if not self._is_tuned or self._training().choices is None:
+            return None
+        return class_shares(unwrapped(self.model), tests, self.batch_size)
 
     def _fit(self, number: int, show_progress: bool) -> _Fit:
         """For the weights that are now in the model. A stale fit is never used."""
         (train, copies), model = self._training().distinct, unwrapped(self.model)
-        passes = self._passes()
+        # Each checkpoint has a sketch of its own, so that their noise averages out.
+        passes, seed = self._passes(), self.seed + number
         settings = [
-            *(FORMAT, self._is_tuned, self.dimension, self.seed, list(passes.shapes), train.digest),
+            *(FORMAT, self._is_tuned, self.dimension, seed, list(passes.shapes), train.digest),
             train.task and train.task.identity(),
             self.loss_fn and code_identity(self.loss_fn),
         ]
         counts = np.bincount(copies)
-        state = digest(settings, fingerprint(model), key_of(counts.tobytes()).hex(), self.ridge)
+        counted = key_of(counts.tobytes()).hex()
+        state = digest(settings, fingerprint(model), counted, self.ridge, len(self.checkpoints))
         if self._fits.get(number, ("",))[0] == state:
             fit = self._fits[number][1]
             fit.index.complete(self._resources, show_progress)
@@ -208,30 +197,29 @@ class KernelInfluence(WholeModelInfluence):
         folder = folder or Path(self._scratch.name) / digest(settings, fingerprint(model))
         device, function = device_of(model), self._training_function(train)
         passes.prepare(train, function)
-        sketch = self._sketch(folder, passes, train, function)
+        scales = self._scales(folder, passes, train, function) if self._is_tuned else None
+        sketch = Sketch(passes.shapes, scales, passes.tied, self.dimension, seed)
         index = GradientIndex(folder, train, Sketcher(passes, sketch, function))
         index.complete(self._resources, show_progress)
-        name = f"solve-{key_of(counts.tobytes()).hex()}.safetensors"
+        name = f"solve-{counted}.safetensors"
         found = _stored(folder / name, partial(self._spectrum, index, counts, device), device)
         shrinkage = found["values"] / (found["values"] + self.ridge)
-        lengths = found["lengths"]
-        weigh = partial(self._weights, train.task, float(lengths.mean()))
-        fit = _Fit(index, found["directions"], shrinkage, weigh, weigh(lengths, found["sizes"]))
+        lengths, sizes, values = found["summary"]
+        weigh = self._weigher(train, lengths, values)
+        fit = _Fit(index, found["directions"], shrinkage, weigh, weigh(lengths, sizes, values))
         self._fits[number] = state, fit
         return fit
 
-    def _sketch(
+    def _scales(
         self, folder: Path, passes: Backpropagation, train: Examples, function: PerExample
-    ) -> Sketch:
+    ) -> dict[str, Tensor]:
         def scales() -> dict[str, Tensor]:
             order = np.argsort(train.keys)[:_SAMPLE]  # hashes give a random order
             count = np.searchsorted(np.cumsum(train.lengths[order]), _SAMPLE_TOKENS)
             batches = passes.batches(train.take(order[: max(32, int(count))]), function)
             return adam_scales((batch.factors for batch in batches), passes.shapes)
 
-        path, cpu = folder / "scales.safetensors", torch.device("cpu")
-        found = _stored(path, scales, cpu) if self._is_tuned else None
-        return Sketch(passes.shapes, found, passes.tied, self.dimension, self.seed)
+        return _stored(folder / "scales.safetensors", scales, torch.device("cpu"))
 
     def _rank(self, examples: int) -> int:
         return examples if self.dimension is None else RANK
@@ -239,19 +227,19 @@ class KernelInfluence(WholeModelInfluence):
     def _spectrum(
         self, index: GradientIndex, counts: np.ndarray, device: torch.device
     ) -> dict[str, Tensor]:
-        lengths, sizes = index.sizes(device)
-        copies = torch.from_numpy(counts).to(lengths)
-        squares = lengths.square() if self._is_tuned else lengths.square().mean()
+        summary = index.summary(device)
+        copies = torch.from_numpy(counts).to(summary)
+        squares = summary[0].square() if self._is_tuned else summary[0].square().mean()
         root = index.covariance_root(divide(copies, squares), self._rank(len(counts)))
         values, vectors = torch.linalg.eigh((root.T @ root).cpu().double())
         directions = root @ divide(vectors, values.clamp(min=0).sqrt()).to(root)
-        values = values.to(root)
-        return {"directions": directions, "values": values, "lengths": lengths, "sizes": sizes}
+        return {"directions": directions, "values": values.to(root), "summary": summary}
 
-    def _weights(self, task: Task | None, usual: float, lengths: Tensor, sizes: Tensor) -> Tensor:
+    def _weigher(self, train: Examples, lengths: Tensor, values: Tensor) -> _Weigh:
         """Give each vector length 1, and put scores in the units of the explained number."""
-        is_residual = task is not None and task.explains == "output" and self.loss_fn is None
-        return divide(sizes if is_residual else _OWN_EFFECT, lengths * usual * self.ridge)
+        is_ensemble, scale = len(self.checkpoints) > 1, lengths.mean() * self.ridge
+        effect = effects(unwrapped(self.model), train, self.loss_fn, values, is_ensemble)
+        return lambda lengths, sizes, values: divide(effect(sizes, values), lengths * scale)
 
     def _each_fit(self, show_progress: bool = False) -> Generator[_Fit, None, None]:
         with closing(self._each_checkpoint()) as loaded:
@@ -259,14 +247,15 @@ class KernelInfluence(WholeModelInfluence):
                 yield self._fit(number, show_progress)
 
     def _score_blocks(self, inputs: Any, show_progress: bool) -> Iterator[Tensor]:
-        tests, copies = self._examples(inputs), self._training().distinct[1]
+        tests, (train, copies) = self._examples(inputs), self._training().distinct
         with closing(self._each_fit(show_progress)) as fits:
-            queries = [(fit, fit.solved(self._test_vectors(fit, tests))) for fit in fits]
+            queries = [(fit, self._asking(fit, tests), self._shares(tests)) for fit in fits]
         for block in row_blocks(len(tests), len(copies)):
             total: Any = 0
-            for fit, solved in queries:
-                total += fit.index.products(solved[block]).mul_(fit.weights / len(queries))
-            yield total[:, copies]
+            for fit, asked, shares in queries:
+                scores = fit.index.products(asked[block]).mul_(fit.weights / len(queries))
+                total += scores if shares is None else scores.mul_(shares[block][:, train.choices])
+            yield total[:, to_device(copies, total.device)]
 
     def self_influence(
         self,
@@ -280,8 +269,7 @@ class KernelInfluence(WholeModelInfluence):
         with closing(self._each_fit(show_progress)) as fits:
             for fit in fits:
                 products = (
-                    fit.solved(self._test_vectors(fit, own)) * fit.as_training(own)
-                    for own in _in_pieces(examples)
+                    self._asking(fit, own) * fit.as_training(own) for own in _in_pieces(examples)
                 )
                 total += torch.cat([part.sum(1) for part in products])
         return total / len(self.checkpoints)
@@ -292,7 +280,8 @@ class KernelInfluence(WholeModelInfluence):
         """One vector an example, such that a score is a test vector times a training vector.
 
         By default the training set, or a loader over it, gets training vectors, and other inputs
-        get test vectors. With `aggregate`, one row: the sum over `inputs`.
+        get test vectors. With `aggregate`, one row: the sum over `inputs`. With more than two
+        classes, a vector has a block of `dimension` numbers for each.
         """
         examples = self._examples(inputs)
         if test is None:
@@ -303,8 +292,13 @@ class KernelInfluence(WholeModelInfluence):
             test = given is not own
 
         def vectors(fit: _Fit, own: Examples) -> Tensor:
-            found = fit.solved(self._test_vectors(fit, own)) if test else fit.as_training(own)
-            return found.sum(0, keepdim=True) if aggregate else found
+            found = self._asking(fit, own) if test else fit.as_training(own)
+            if (shares := self._shares(own)) is None:
+                return found.sum(0, keepdim=True) if aggregate else found
+            if not test:
+                shares = torch.eye(shares.shape[1]).to(shares)[own.choices]
+            blocks = (shares.T @ found)[None] if aggregate else shares[..., None] * found[:, None]
+            return blocks.flatten(1)
 
         with closing(self._each_fit()) as fits:
             parts = [torch.cat([vectors(fit, own) for own in _in_pieces(examples)]) for fit in fits]
@@ -327,12 +321,12 @@ class KernelInfluence(WholeModelInfluence):
         totals: list[Any] = [(0, 0)] * len(indices)
         with closing(self._each_fit()) as fits:
             for fit in fits:
-                sketcher = replace(fit.index.sketcher, function=self._test_function(test))
-                asked, size = token_parts(sketcher, test)
-                asked = fit.solved(asked * self._test_sizes(size)) / len(self.checkpoints)
+                asked = self._asking(fit, test, token_parts) / len(self.checkpoints)
+                shares = self._shares(test)
                 for place, index in enumerate(indices):
-                    taught, size = token_parts(fit.index.sketcher, train.take([index]))
-                    taught *= fit.weigh(taught.sum(0).norm(), size)
+                    taught, *others = token_parts(fit.index.sketcher, own := train.take([index]))
+                    taught *= fit.weigh(taught.sum(0).norm(), *others)
+                    taught *= 1 if shares is None else shares[0, own.choices]
                     first, second = totals[place]
                     totals[place] = first + taught @ asked.sum(0), second + asked @ taught.sum(0)
         return totals[0] if isinstance(train_index, Integral) else totals
@@ -354,5 +348,9 @@ class Trak(KernelInfluence):
     def _rank(self, examples: int) -> int:
         return examples
 
-    def _weights(self, task: Task | None, usual: float, lengths: Tensor, sizes: Tensor) -> Tensor:
-        return sizes / (usual**2 * self.ridge)
+    def _training_function(self, train: Examples) -> PerExample:
+        return partial(minus, loss_of(train.task, self.loss_fn))
+
+    def _weigher(self, train: Examples, lengths: Tensor, values: Tensor) -> _Weigh:
+        scale = lengths.square().mean() * self.ridge
+        return lambda lengths, sizes, values: sizes / scale

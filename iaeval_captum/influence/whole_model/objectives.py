@@ -55,23 +55,33 @@ class Objective:
     """`function` of a batch of `examples`, which keeps each gradient's size apart.
 
     Backpropagation starts from a gradient of length 1 at the logits, so that nothing underflows
-    for a confident prediction. After a call, `sizes` holds the true lengths.
+    for a confident prediction. After a call, `sizes` holds the true lengths, and `values` the
+    function's own.
     """
 
     function: PerExample
     examples: Examples
     is_precise: bool
     sizes: Tensor = field(init=False)
+    values: Tensor = field(init=False)
 
     def __call__(self, logits: Tensor, labels: Tensor) -> Tensor:
         task, convert = self.examples.task, float64 if self.is_precise else widen
         if task is not None and task.explains == "log-likelihood":  # too many logits for float64
             self.sizes = convert(torch.ones(len(logits), device=logits.device))
-            return self.function(widen(logits), labels)
+            values = self.function(widen(logits), labels)
+            self.values = values.detach()
+            return values
         precise = convert(logits.detach())
         labels = labels.to(precise.device)
         labels = labels.to(precise.dtype) if labels.is_floating_point() else labels
-        slopes = value_and_gradient(lambda at: self.function(at, labels).sum(), precise)[1]
+
+        def total(at: Tensor) -> Tensor:
+            values = self.function(at, labels)
+            self.values = values.detach()
+            return values.sum()
+
+        slopes = value_and_gradient(total, precise)[1]
         slopes = slopes.reshape(len(logits), -1)
         largest = slopes.abs().amax(1, keepdim=True)
         slopes = slopes / largest.where(largest != 0, 1)  # or the squares would underflow

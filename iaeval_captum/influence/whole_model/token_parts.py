@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from iaeval_captum.influence.whole_model.examples import Examples
-from iaeval_captum.influence.whole_model.index import Sketcher
+from iaeval_captum.influence.whole_model.index import Sketched, Sketcher
 from iaeval_captum.models.tasks import IGNORED
 
 
-def token_parts(sketcher: Sketcher, example: Examples) -> tuple[Tensor, Tensor]:
-    """Vectors, (tokens, dimension), that sum to the example's, and its size at the logits.
+def token_parts(sketcher: Sketcher, example: Examples) -> Sketched:
+    """Vectors, (tokens, dimension), that sum to the example's, with its own size and value.
 
     A token's part is the gradient at its position. What has no position, such as the gradient of a
     classifier's head, is shared equally.
@@ -35,4 +35,5 @@ def token_parts(sketcher: Sketcher, example: Examples) -> tuple[Tensor, Tensor]:
             vectors[places[count]] += sketcher.sketch([part.by_token() for part in alike])
         else:
             shared += sketcher.sketch(alike)[0]
-    return vectors[: inputs + outputs] + shared / (inputs + outputs), batch.sizes[0].to(like)
+    vectors = vectors[: inputs + outputs] + shared / (inputs + outputs)
+    return Sketched(vectors, batch.sizes.to(like), batch.values.to(like))
