@@ -8,6 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -83,6 +84,17 @@ class _Hash:
     starts: Tensor
 
 
+def _grid(height: int, width: int, dimension: int) -> tuple[int, int]:
+    """The matrix of `dimension` numbers onto which a weight is folded: filled, and near square."""
+    grids = [(n, dimension // n) for n in _divisors(dimension)]
+    return max(grids, key=lambda g: (min(height, g[0]) * min(width, g[1]), min(g), g[0]))
+
+
+@cache
+def _divisors(number: int) -> list[int]:
+    return [n for n in range(1, number + 1) if number % n == 0]
+
+
 class Sketch:
     """A linear map from gradients to `dimension` numbers. With `None`, it only scales them.
 
@@ -99,12 +111,15 @@ class Sketch:
         dimension: int | None,
         seed: int,
     ) -> None:
-        self._shapes, self._tied, self._is_exact = shapes, set(tied), dimension is None
+        self._shapes, self._tied = shapes, set(tied)
         ends = np.cumsum([0, *(height * width for height, width in shapes.values())]).tolist()
         self.dimension: int = dimension or ends[-1]
-        # All matrices are folded onto one grid, which is as near to square as it can be.
-        width = max(n for n in range(1, int(self.dimension**0.5) + 1) if self.dimension % n == 0)
-        self._grid = self.dimension // width, width
+        #: A weight that fits into the sketch needs no folding, and has no grid.
+        self._grids = {
+            shape: _grid(*shape, self.dimension)
+            for shape in shapes.values()
+            if shape[0] * shape[1] > self.dimension
+        }
         self._hashes: dict[str, _Hash] = {}
         for (name, (height, width)), start in zip(shapes.items(), ends, strict=False):
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
@@ -112,9 +127,11 @@ class Sketch:
             if factors is None:  # no example in the sample reached it
                 factors = torch.zeros(height + width)
             starts = start + width * np.arange(height)
-            if not self._is_exact:
+            if dimension is not None:
                 factors = factors.cpu() * torch.from_numpy(rng.choice([-1, 1], height + width))
-                starts = rng.integers(self.dimension, size=height)
+                is_folded = (height, width) in self._grids
+                offsets = rng.integers(self.dimension, size=height if is_folded else 1)
+                starts = starts + offsets
             self._hashes[name] = _Hash(*factors.split([height, width]), torch.from_numpy(starts))
 
     def _hash(self, name: str, like: Tensor) -> _Hash:
@@ -128,24 +145,21 @@ class Sketch:
         """Each example's vector: (examples, dimension)."""
         vectors = factors[0].columns.new_zeros(len(factors[0].columns), self.dimension)
         for part in factors:
-            own, (height, _) = self._hash(part.weight, vectors), self._shapes[part.weight]
-            if part.rows is None:
-                values = part.dense(1) * (own.columns * own.rows)
-                self._scatter(vectors, own.starts.expand(len(vectors), 1), values)
-            elif self._is_exact:
-                values = part.dense(height) * own.rows[:, None] * own.columns
+            own, shape = self._hash(part.weight, vectors), self._shapes[part.weight]
+            if part.rows is None or (grid := self._grids.get(shape)) is None:
+                values = part.dense(shape[0]) * own.rows[:, None] * own.columns
                 self._scatter(vectors, own.starts.expand(len(vectors), -1), values)
             elif part.is_lookup and part.weight not in self._tied:
                 values = part.columns * own.columns * own.rows[part.rows][..., None]
                 self._scatter(vectors, own.starts[part.rows], values)
             else:
                 if part.is_lookup:
-                    rows = F.one_hot(part.rows % self._grid[0], self._grid[0])
+                    rows = F.one_hot(part.rows % grid[0], grid[0])
                     rows = rows * own.rows[part.rows][..., None]
                 else:
-                    rows = _folded(part.rows * own.rows, self._grid[0])
-                columns = _folded(part.columns * own.columns, self._grid[1])
-                vectors.view(-1, *self._grid).baddbmm_(rows.mT, columns)
+                    rows = _folded(part.rows * own.rows, grid[0])
+                columns = _folded(part.columns * own.columns, grid[1])
+                vectors.view(-1, *grid).baddbmm_(rows.mT, columns)
         return vectors
 
     def _scatter(self, vectors: Tensor, starts: Tensor, values: Tensor) -> None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from iaeval_captum.influence.whole_model.examples import Examples
 from iaeval_captum.influence.whole_model.index import Sketched, Sketcher

@@ -90,7 +90,7 @@ def test_with_no_sketch_scores_equal_a_dense_float64_reference(name, device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["bert", "gpt2", "t5"])
+@pytest.mark.parametrize("name", ["bert", "gpt2", "lora", "t5"])
 def test_the_sketch_comes_near_the_whole_gradients(name, device):
     model = small_model(name).to(device)
     train, tests = random_examples(model, 20), random_examples(model, 4, seed=1)
@@ -128,7 +128,7 @@ def test_scores_do_not_depend_on_batch_size_padding_or_row_order(name, batch_siz
     close(method.influence(tests), expected[:, order])
 
 
-def test_a_plain_module_gets_the_scores_of_its_sketchless_twin_from_a_loader():
+def test_a_plain_module_works_from_a_dataset_or_a_loader():
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(5, 7), nn.ReLU(), nn.Linear(7, 4))
     data = TensorDataset(torch.randn(12, 5), torch.arange(12) % 4)
@@ -179,8 +179,13 @@ def test_trak_is_its_papers_formula():
         return torch.stack([flat_gradient(own, model) for own in odds]).double(), torch.stack(odds)
 
     (known, odds), (asked, _) = gradients(train), gradients(tests)
+    # Each gradient is taken at length 1 at the logits, and that length goes into its weight.
+    others = torch.cat([model(**as_batch(row)).logits for row in train]).detach()
+    others[range(9), [row["labels"] for row in train]] = -torch.inf
+    sizes = (1 + others.softmax(1).square().sum(1)).sqrt()
+    known, weights = known / sizes[:, None], sizes * torch.sigmoid(-odds.detach())
     ridge = 0.1 * known.square().sum(1).mean() * torch.eye(9)
-    expected = asked @ known.T @ (known @ known.T + ridge).inverse() * torch.sigmoid(-odds.detach())
+    expected = asked @ known.T @ (known @ known.T + ridge).inverse() * weights
     close(Trak(model, train, dimension=None).influence(tests), expected)
 
 
