@@ -20,8 +20,9 @@ from iaeval_captum.explain.words import token_parts, word_scores
 from iaeval_captum.measures.faithfulness import stratified_subsets
 from iaeval_captum.measures.ranking import top_k
 from iaeval_captum.models.tasks import IGNORED, Example, Record
-from iaeval_captum.models.trained import TrainedModel
+from iaeval_captum.models.trained import TrainedModel, reads_texts
 from iaeval_captum.outputs import claim_file, write_text
+from iaeval_captum.retraining.assembly import Models
 from iaeval_captum.runtime.progress import progress
 
 FORMAT, VERSION = "iaeval-explain", 1
@@ -72,6 +73,8 @@ def explain_predictions(
     inputs = Inputs(train, options, retrains=verify or ensemble is not None)
     queries = _read_queries(texts, test, target, inputs.train)
     models = inputs.models(queries)
+    if not reads_texts(inputs.task):
+        _check_method(scorer, models, inputs.train.records[:2])
     page = html and claim_file(html, overwrite, "--html")
 
     trained = models.trained(inputs.options.seed, show_progress)
@@ -105,6 +108,13 @@ def explain_predictions(
     if page:
         write_text(page, explanations_html(results))
     return results
+
+
+def _check_method(scorer: Registered, models: Models, records: Sequence[Record]) -> None:
+    """Let a method that cannot score this task say so before any model is trained."""
+    own = models.given or models.start
+    model = models.given.model if models.given else models.start.untrained()
+    scorer.build(TrainedModel(model, own.tokenizer, own.max_length, records, task=own.task))
 
 
 def _read_queries(texts: Any, test: Any, target: Any, train: Records) -> Records:

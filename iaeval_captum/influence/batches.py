@@ -85,8 +85,8 @@ class Batch:
     kwargs: dict[str, Any]
     labels: Tensor | None
 
-    def run(self, model: nn.Module) -> Any:
-        """The model's output, with the arguments on its device and in its precision."""
+    def run(self, model: nn.Module) -> Tensor:
+        """The model's logits, with the arguments on its device and in its precision."""
         weights = list(model.parameters())
         precisions = [weight.dtype for weight in weights if weight.is_floating_point()]
 
@@ -102,7 +102,14 @@ class Batch:
                 return {key: move(item) for key, item in value.items()}
             return value
 
-        return model(*move(self.args), **move(self.kwargs))
+        result = model(*move(self.args), **move(self.kwargs))
+        if isinstance(result, Mapping):
+            result = result.get("logits")
+        elif isinstance(result, tuple | list):
+            result = result[0]
+        if not isinstance(result, Tensor):
+            raise InputError("The model must return a tensor, or an output that has logits.")
+        return result
 
     def __len__(self) -> int:
         """Into how many rows the batch can be cut: 1, unless all its parts have the same rows."""

@@ -53,6 +53,15 @@ def check_ancestry(model: Any, base: Any) -> None:
     )
 
 
+def has_frozen_layers(model: Any, base: Any) -> bool:
+    """Whether a matrix of the body is still as in `base`, which full fine-tuning never leaves."""
+    own = _matrices(model)
+    return any(
+        start.requires_grad and "pooler" not in name and own[name].to(start).equal(start)
+        for name, start in _matrices(base).items()
+    )
+
+
 def _matrices(model: Any) -> dict[str, torch.Tensor]:
     """The weight matrices of a model's body by their stock names, without any adapter's."""
     adapters = getattr(model, "peft_config", {})

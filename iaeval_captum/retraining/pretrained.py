@@ -15,11 +15,12 @@ from iaeval_captum.models.loading import (
     name_of,
     pick_device,
 )
-from iaeval_captum.models.mismatch import check_ancestry
+from iaeval_captum.models.mismatch import check_ancestry, has_frozen_layers
 from iaeval_captum.models.tasks import Record, Task
 from iaeval_captum.models.trained import TrainedModel
 from iaeval_captum.retraining.base_model import load_base
 from iaeval_captum.retraining.examples import GENERATED, count_outputs
+from iaeval_captum.retraining.provenance import training_of
 from iaeval_captum.retraining.retrainer import Retrainer, fit_all
 
 #: The most tokens that are read of an example, unless the user's model sets the limit.
@@ -110,6 +111,11 @@ class PretrainedModel:
         loaded = self._load()
         if given is not None:
             check_ancestry(given.model, loaded)
+            # Trainer's arguments do not show frozen layers, or LoRA weights that were merged.
+            is_inferred = given.recipe and not training_of(given.model) and len(options.stated) < 3
+            is_whole = not hasattr(given.model, "peft_config")
+            if is_inferred and is_whole and has_frozen_layers(given.model, loaded):
+                given.recipe = None
         self.fingerprint = fingerprint(loaded)
         self.tokenizer = load_tokenizer(source) if tokenizer is None else tokenizer
         length = given.max_length if given else options.max_length or DEFAULT_LENGTH

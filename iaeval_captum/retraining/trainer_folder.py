@@ -1,5 +1,6 @@
 """The recipe that a transformers `Trainer` saved beside a model."""
 
+import json
 import math
 import pickletools
 import zipfile
@@ -8,7 +9,13 @@ from pathlib import Path
 from typing import Any
 
 _SCHEDULES = {"linear": "linear", "constant": "constant"}
-_ASSUMED = {"adam_beta1": 0.9, "adam_beta2": 0.999, "label_smoothing_factor": 0}
+_ASSUMED = {
+    "adam_beta1": 0.9,
+    "adam_beta2": 0.999,
+    "label_smoothing_factor": 0,
+    "load_best_model_at_end": False,
+}
+_TRUTHS = {"NEWTRUE": True, "NEWFALSE": False}
 # The instructions of a pickle that are not part of a value.
 _BOOKKEEPING = frozenset({"BINPUT", "LONG_BINPUT", "MEMOIZE", "GLOBAL", "FRAME"})
 
@@ -21,7 +28,7 @@ def _arguments(file: Path) -> dict[str, Any]:
     with zipfile.ZipFile(file) as archive:
         name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
         steps = [
-            None if step.name.endswith("GET") else value
+            None if step.name.endswith("GET") else _TRUTHS.get(step.name, value)
             for step, value, _ in pickletools.genops(archive.read(name))
             if step.name not in _BOOKKEEPING
         ]
@@ -42,6 +49,10 @@ def trainer_recipe(folder: str | Path, size: int) -> dict[str, Any] | None:
         is_plain = all(saved.get(name) in (value, None) for name, value in _ASSUMED.items())
         if not (saved["optim"].startswith("adamw") and is_plain and epochs == int(epochs)):
             return None
+        if (state := Path(folder) / "trainer_state.json").exists():
+            done = json.loads(state.read_bytes())
+            if done["global_step"] < done["max_steps"]:  # a checkpoint from part of the way
+                return None
         return {
             "epochs": int(epochs),
             "learning_rate": saved["learning_rate"],

@@ -126,6 +126,7 @@ def trained_in(folder, kind):
         model=model.eval(),
         tokenizer=tokenizer,
         records=records,
+        record_of=record_of,
         planted=PLANTED,
         base=folder / "base",
         options=files | {"show_progress": False},

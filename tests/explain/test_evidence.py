@@ -7,7 +7,7 @@ from influence.oracles import gradient_cosines, sentences
 from small_models import random_classifier, word_tokenizer
 from typer.testing import CliRunner
 
-from iaeval_captum import GradientSimilarity, InputError, explain_predictions
+from iaeval_captum import GradientSimilarity, InputError, TracIn, explain_predictions
 from iaeval_captum.cli import app
 from iaeval_captum.influence.last_layer import store
 
@@ -65,8 +65,9 @@ def test_each_example_stands_on_the_side_of_its_sign(explain, method):
     assert sorted(e["index"] for e in found["for"] + found["against"]) == list(range(40))
 
 
-def test_a_method_can_be_a_class(explain):
-    assert explain(TEXTS, method=GradientSimilarity) == explain(TEXTS, method="gs")
+@pytest.mark.parametrize(("method", "name"), [(GradientSimilarity, "gs"), (TracIn, "tracin")])
+def test_a_method_can_be_a_class(explain, method, name):
+    assert explain(TEXTS, method=method) == explain(TEXTS, method=name)
 
 
 def test_a_second_call_runs_the_model_on_the_queries_only(explain, tmp_path, monkeypatch):
@@ -91,7 +92,7 @@ def test_a_second_call_runs_the_model_on_the_queries_only(explain, tmp_path, mon
 )
 def test_files_need_no_labels(explain, tmp_path, name, content, labels):
     (tmp_path / name).write_bytes(content.encode())
-    found = explain(test=tmp_path / name)
+    found = explain(test=tmp_path / name, method="fs")
     assert [prediction["text"] for prediction in found] == [[text] for text in TEXTS]
     assert [prediction["label"] for prediction in found] == labels
 

@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from iaeval_captum.cli import app
+from iaeval_captum.outputs import read_results
 
 STORED = Path(__file__).parents[1] / "stored" / "explain-1"
 
@@ -44,12 +45,12 @@ def read_csv(path):
 
 def test_an_explanation_has_the_stored_fields_and_values(command):
     new = command("explain", "--test", "test.tsv", "-k", "2", "--method", "gs")
-    assert_holds(new, json.loads((STORED / "explain.json").read_bytes()))
+    assert_holds(new, read_results(STORED / "explain.json", "iaeval-explain", 1))
 
 
 def test_an_audit_has_the_stored_fields_and_columns(command, tmp_path):
     new, odds = by_index(command("audit", "--out", str(tmp_path / "audit.csv")))
-    old, old_odds = by_index(json.loads((STORED / "audit.json").read_bytes()))
+    old, old_odds = by_index(read_results(STORED / "audit.json", "iaeval-audit", 1))
     assert_holds(new, old)
     # Log-odds as before, though the second judge draws other folds.
     assert np.abs(np.subtract(odds, old_odds)).mean() < 0.3

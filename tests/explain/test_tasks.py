@@ -10,7 +10,7 @@ from small_models import WORDS, random_classifier, word_tokenizer
 from transformers import AutoModelForMultipleChoice
 from typer.testing import CliRunner
 
-from iaeval_captum import InputError, audit_labels, explain_predictions
+from iaeval_captum import InputError, Retrainer, audit_labels, explain_predictions
 from iaeval_captum.cli import app
 from iaeval_captum.models.tasks import Task
 
@@ -127,12 +127,40 @@ def test_unsuitable_input_is_refused(case, kind, options, message):
         explain_predictions(**case(kind).options | options)
 
 
+def test_a_method_that_does_not_suit_the_task_is_refused_before_training(case, monkeypatch):
+    own = case("completion")
+    monkeypatch.setattr(Retrainer, "__init__", lambda *_, **__: pytest.fail("training began"))
+    with pytest.raises(InputError, match="cannot score a causal-lm model.*Use kernel"):
+        explain_predictions("a film", train=own.records, base=own.base, method="gs")
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"), [("tags", 15), ("completion", 13), ("chat", 11), ("seq2seq", 15)]
+)
+def test_cut_examples_of_every_task_are_counted(case, kind, count):
+    own = case(kind)
+    train = [*own.records, own.record_of(["good"] * count)]
+    notes = audit_labels(**own.options | {"train": train, "max_length": 16})["notes"]
+    assert "1 of 41 training examples are cut to the limit of 16 tokens." in notes
+
+
 def test_every_task_is_verified_with_an_ensemble(each_case):
     options = {"base": each_case.base, "verify": True, "ensemble": 1, "k": 2, "words": 0}
     found = first(each_case, [each_case.records[3]], **options, **RECIPE | {"full_epochs": 1})
     check = found["verification"]
     assert check["removed"] == 2 and check["fall"] != 0
     assert len({check["fall"], *check["random_falls"]}) > 2
+
+
+@pytest.mark.parametrize(("kind", "key"), [("tags", "tags"), ("labels", "label")])
+def test_tags_and_labels_in_another_order_are_refused(case, kind, key):
+    own, order = case(kind), [0, 2, 1]
+    train = [
+        r | {key: [order[t] for t in r[key]] if kind == "tags" else [r[key][n] for n in order]}
+        for r in own.records
+    ]
+    with pytest.raises(InputError, match="another order.*labels="):
+        audit_labels(**own.options | {"train": train})
 
 
 def spoiled(record, other):

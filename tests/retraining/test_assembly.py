@@ -151,6 +151,25 @@ def test_a_model_with_no_recipe_is_not_retrained_by_another(model, base):
     assert (recipe.epochs, recipe.learning_rate, recipe.batch_size) == (6, 5e-3, 16)
 
 
+def moved(model, but="nothing"):
+    for name, weight in model.named_parameters():
+        weight.data += 1e-4 * (but not in name)
+    return model
+
+
+@pytest.mark.parametrize("cause", ["embeddings", "best", "early"])
+def test_a_trainers_arguments_are_no_recipe_if_they_tell_only_part(base, tmp_path, cause):
+    arguments = TrainingArguments(tmp_path, use_cpu=True)
+    arguments.load_best_model_at_end = cause == "best"
+    model = moved(random_classifier(classes=3), but=cause)
+    trainer = Trainer(model, arguments, processing_class=word_tokenizer())
+    trainer.save_model()
+    trainer.state.global_step, trainer.state.max_steps = 2 if cause == "early" else 3, 3
+    trainer.save_state()
+    with pytest.raises(InputError, match="holds no recipe"):
+        assemble(TRAIN[:6], model=tmp_path, base=base, needs_recipe=True)
+
+
 def test_a_trainers_recipe_is_read_without_unpickling(base, tmp_path, monkeypatch):
     arguments = TrainingArguments(
         tmp_path,
@@ -164,7 +183,7 @@ def test_a_trainers_recipe_is_read_without_unpickling(base, tmp_path, monkeypatc
         warmup_steps=1,
         use_cpu=True,
     )
-    start = random_classifier(classes=3)
+    start = moved(random_classifier(classes=3))
     Trainer(start, arguments, processing_class=word_tokenizer()).save_model()
     monkeypatch.setattr(torch, "load", None)
     recipe = assemble(TRAIN[:6], model=tmp_path, base=base, needs_recipe=True).given.recipe

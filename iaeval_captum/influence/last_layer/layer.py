@@ -1,6 +1,6 @@
 """Finding a model's last linear layer, and reading what goes into it and out of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -36,17 +36,6 @@ def linear_layers(model: nn.Module) -> list[nn.Module]:
 def noise_of(layer: Any) -> float:
     """How far rounding may move a result in the layer's precision."""
     return max(1e-4, 8 * torch.finfo(layer.weight.dtype).eps)
-
-
-def _output(model: nn.Module, batch: Batch) -> Tensor:
-    result = batch.run(model)
-    if isinstance(result, Mapping):
-        result = result.get("logits")
-    elif isinstance(result, tuple | list):
-        result = result[0]
-    if not isinstance(result, Tensor):
-        raise InputError("The model must return a tensor, or an output that has logits.")
-    return result
 
 
 def _weighted_parts(module: nn.Module) -> Iterator[nn.Module]:
@@ -98,7 +87,7 @@ class LastLayer:
         self._model, self._probe = model, probe
         calls: list[Any] = []
         with hooked(linear_layers(model), lambda module, *_: calls.append(module)):
-            _output(model, probe)
+            probe.run(model)
         if not calls:
             raise InputError("The model runs no torch.nn.Linear layer.")
         # A named layer may run before that of another head; `read` checks it feeds the output.

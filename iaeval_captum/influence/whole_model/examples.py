@@ -118,12 +118,6 @@ class Examples:
             return self.task.logits(model, batch), batch["labels"]
         args, kwargs, labels = _joined([(own.args, own.kwargs, own.labels) for own in self.items])
         outputs = Batch(args, kwargs, labels).run(model)
-        if isinstance(outputs, Mapping):
-            outputs = outputs.get("logits")
-        elif isinstance(outputs, tuple | list):
-            outputs = outputs[0]
-        if not isinstance(outputs, Tensor):
-            raise InputError("The model must return a tensor, or an output that has logits.")
         # A model that ends in squeeze() drops the axis of a batch of one.
         return outputs if outputs.shape[:1] == (len(self),) else outputs[None], to_device(
             labels, device
