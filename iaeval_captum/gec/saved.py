@@ -123,7 +123,7 @@ class Job:
         known = list(self.results["metrics"])
         if name is None and len(known) == 1:
             return known[0]
-        if name not in known:
+        if name is None or name not in known:
             raise InputError(
                 f"The results have the metrics {', '.join(known)}. Choose with --metric."
             )

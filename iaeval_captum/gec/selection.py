@@ -132,7 +132,8 @@ def filter_edits(
             ),
         )
     threshold = float(threshold or 0)
-    systems, written = {}, {}
+    systems: dict[str, dict[str, Any]] = {}
+    written: dict[str, list[Correction]] = {}
     for name, records in own.job.records.items():
         kept = own.kept(name, threshold)
         written[name] = []

@@ -31,6 +31,7 @@ _WORD = re.compile(r"\S+")
 _MARKS = re.compile(r"(.)\1*")
 
 
+@lru_cache(4096)
 def is_punctuation(text: str) -> bool:
     """Whether a text holds nothing but punctuation."""
     return not text.isalnum() and all(unicodedata.category(c)[0] == "P" or c == "`" for c in text)

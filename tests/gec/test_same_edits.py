@@ -7,10 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iaeval_captum import attribute_edits
+from iaeval_captum import attribute_edits, combine_edits, filter_edits, run_gec
+from iaeval_captum.gec.corpus import from_texts
 from iaeval_captum.gec.edits import from_edits, tokens
 from iaeval_captum.gec.extractors.errant import ErrantExtractor
 from iaeval_captum.gec.extractors.levenshtein import LevenshteinExtractor
+from iaeval_captum.gec.files import read_m2
+from iaeval_captum.gec.saved import Job
 from iaeval_captum.gec.tokens import squeezed
 
 BITS = [*"aA,.(\"-猫狗。\u0301\n'", " ", " ", "  ", " the ", "don't", "dont", "etc.", ". He ", "$5"]
@@ -40,6 +43,23 @@ def test_a_results_own_edits_give_the_same_result(extractor, first, old, new, la
     for edits in map(asdict, result.edits), [(e.start, e.end, e.correction) for e in result.edits]:
         (again,) = attribute_edits([source], [result.correction], noise, edits=[edits])
         assert again.attributions == result.attributions
+
+
+@settings(max_examples=400)
+@given(TEXTS, TEXTS, TEXTS, TEXTS, TEXTS)
+def test_saved_edits_can_be_filtered_combined_and_read_back(
+    tmp_path_factory, first, old, new, other, last
+):
+    source, one, two = (first + middle + last for middle in (old, new, other))
+    corpus = from_texts("", [source], {"one": [one], "two": [two + new]}, [[two]])
+    results = run_gec(corpus, noise, "add", save=False, show_progress=False)
+    assert Job(results).sentences == corpus.systems
+    out = tmp_path_factory.mktemp("edits")
+    kept = filter_edits(results, out=out / "kept")["systems"]["one"]
+    both = combine_edits(results, -1, out=out / "both")
+    for name, own in ("kept/one.m2", kept), ("both/combined.m2", both):
+        (read,) = read_m2(out / name).systems["0"]
+        assert squeezed(read.correction) == squeezed(own["corrections"][0])
 
 
 @pytest.mark.parametrize(

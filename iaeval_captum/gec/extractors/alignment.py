@@ -1,6 +1,7 @@
 """Align two lists of tokens, so that like words replace each other."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import Levenshtein
 
@@ -36,6 +37,7 @@ def align(old: Sequence[str], new: Sequence[str]) -> list[Change]:
     return steps
 
 
+@lru_cache(4096)
 def _replacement_cost(old: str, new: str) -> float:
     """From 0 for the same word to 2, which is also the cost of deleting and inserting."""
     if old == new:
