@@ -6,9 +6,17 @@ import numpy as np
 
 from iaeval_captum.errors import InputError, as_list
 from iaeval_captum.measures.arrays import numbers
-from iaeval_captum.measures.faithfulness import LEAST_SUBSETS, faithfulness
+from iaeval_captum.measures.faithfulness import (
+    LEAST_SUBSETS,
+    faithfulness,
+    log_odds,
+    stratified_subsets,
+)
 from iaeval_captum.modules.base import CheckedModule, Form
-from iaeval_captum.modules.columns import OUTPUTS, SCORES
+from iaeval_captum.modules.columns import LABEL_OR_PROBABILITIES, OUTPUTS, SCORES, TEXT
+from iaeval_captum.modules.request import Request
+from iaeval_captum.modules.retrained import full_answers, models_for, training_labels
+from iaeval_captum.study.source import draw
 
 _PAPER = """\
 @inproceedings{park2023trak,
@@ -40,6 +48,21 @@ def _indices(subsets: Any, size: int) -> list[np.ndarray]:
     return found
 
 
+def _by_retraining(columns: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """On the subsets that `run_study` draws, so that both share the cache's models."""
+    if np.iterable(options.get("subsets")):
+        raise InputError("Subsets of your own need outputs. With texts, subsets is their number.")
+    request = Request(columns, options, "train_texts", "train_labels")
+    scores, settings = request.scores(), request.settings
+    models = models_for(request, needs_recipe=True)
+    predicted = LABEL_OR_PROBABILITIES.check(full_answers(request, models), "references")
+    seed = draw("lds", settings.seed)
+    subsets = stratified_subsets(training_labels(request), settings.subsets, seed=seed)
+    retrainers = (models.start.retrainer(settings.seed + n) for n in range(settings.repeats))
+    found = (own.predict(subsets, request.texts, show_progress=request.show) for own in retrainers)
+    return faithfulness(scores, subsets, np.stack([log_odds(own, predicted) for own in found]))
+
+
 class Faithfulness(CheckedModule):
     """Do a method's scores predict what retraining on a subset of the training set does?
 
@@ -47,6 +70,9 @@ class Faithfulness(CheckedModule):
         scores: Influence scores from any library, (examples, training examples).
         outputs: Each retrained model's output, (examples, subsets) or (examples, seeds, subsets).
         subsets: With `outputs`, what each model was trained on: indices, or a mask.
+        texts: In place of `outputs`, a classifier's test texts. They need `train_texts`,
+            `train_labels`, the pretrained `base`, and either the fine-tuned `model` or its
+            predictions as `references`. The module then draws the subsets, and retrains.
     Returns:
         lds: The mean rank correlation of a subset's summed scores with its model's output.
         low, high: The ends of its 95% interval.
@@ -54,9 +80,15 @@ class Faithfulness(CheckedModule):
     """
 
     paper = _PAPER
-    forms: ClassVar[list[Form]] = [{"scores": SCORES, "outputs": OUTPUTS}]
+    forms: ClassVar[list[Form]] = [
+        {"scores": SCORES, "outputs": OUTPUTS},
+        {"scores": SCORES, "texts": TEXT},
+        {"scores": SCORES, "texts": TEXT, "references": LABEL_OR_PROBABILITIES},
+    ]
 
     def _measure(self, columns: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+        if "texts" in columns:
+            return _by_retraining(columns, options)
         scores, outputs = columns["scores"], columns["outputs"]
         if "subsets" not in options:
             raise InputError("With outputs, compute() also needs subsets.")

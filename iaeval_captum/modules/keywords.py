@@ -13,13 +13,17 @@ _RETRAINING = (
     *("epochs", "learning_rate", "batch_size", "max_length", "seed", "seeds"),
     *("precision", "device", "workers", "scheduler", "cache", "show_progress"),
 )
+_OF_EVIDENCE_MODELS = ("epochs", "learning_rate", "batch_size", "seeds")
 _LIKENESS = ("train_texts", "top_k", "language", "encoder", "device", "cache", "show_progress")
 OPTIONS = {
     "sufficiency": (*_RETRAINING, "sufficiency_k"),
     "completeness": (*_RETRAINING, "completeness_k", "pieces"),
     "stability": (*_LIKENESS, "pairs", "spearman_sample", "seed"),
     "plausibility": (*_LIKENESS, "parser"),
-    "faithfulness": ("subsets",),
+    "faithfulness": (
+        *(name for name in _RETRAINING if name not in _OF_EVIDENCE_MODELS),
+        *("subsets", "repeats", "full_epochs", "full_learning_rate", "full_batch_size"),
+    ),
     "edit_shapley": (
         *("metric", "metric_options", "extractor", "method", "budget", "seed"),
         *("whole", "keep_spacing"),

@@ -39,8 +39,7 @@ class Request:
             self.train = examples(options["train_texts"], "train_texts")
             check_kind(self.texts, self.train, "train_texts")
 
-    def ranked(self) -> tuple[Evidence, Sizes]:
-        """What the requirements need of the `scores` column."""
+    def scores(self) -> np.ndarray:
         scores = self.columns["scores"]
         width = scores.shape[1]
         if self.train and width != len(self.train):
@@ -48,6 +47,12 @@ class Request:
                 f"scores has {width:,} numbers for each test example, but there are "
                 f"{len(self.train):,} train_texts. Call influence() without k."
             )
+        return scores
+
+    def ranked(self) -> tuple[Evidence, Sizes]:
+        """What the paper's requirements need of the `scores` column."""
+        scores = self.scores()
+        width = scores.shape[1]
         sizes = self.settings.sizes(width, len(scores))
         return Evidence.of(scores, width, sizes, self.settings.seed), sizes
 

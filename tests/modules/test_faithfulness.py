@@ -45,6 +45,7 @@ def test_examples_can_arrive_one_at_a_time():
     ("changes", "message"),
     [
         ({"subsets": None}, "needs subsets"),
+        ({"outputs": None, "texts": list("abcdef")}, "of your own need outputs"),
         ({"subsets": SUBSETS[1:]}, "equally many"),
         ({"subsets": SUBSETS + 1}, "from 0 to 19"),
         ({"subsets": SUBSETS // 2}, "at most once"),
