@@ -1,5 +1,6 @@
 """What all commands share."""
 
+import csv
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -53,7 +54,8 @@ def arguments(options: dict[str, Any], *others: str) -> dict[str, Any]:
     if options.get("no_cache"):
         given["cache"] = False
     if "labels" in given:
-        given["labels"] = [label.strip() for label in given["labels"].split(",")]
+        (labels,) = csv.reader([" ".join(given["labels"].splitlines())], skipinitialspace=True)
+        given["labels"] = [label.strip() for label in labels]
     return given
 
 

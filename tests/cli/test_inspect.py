@@ -40,6 +40,12 @@ def test_the_plain_form_shows_classes_rows_and_notes(inspect):
         assert part in shown
 
 
+def test_a_label_that_holds_a_comma_is_listed_in_quotes(inspect):
+    content = 'text,label\na b,"Arts, Crafts"\nc d,Arts\n'
+    shown = inspect(content, '--labels="Arts, Crafts", Arts', "--json").stdout
+    assert json.loads(shown)["labels"] == ["Arts, Crafts", "Arts"]
+
+
 def test_the_options_settle_an_ambiguous_file(inspect):
     content = "a b,c d,-1\ne f,g h,0\ni j,k l,1\n"
     refused = inspect(content)
