@@ -44,6 +44,8 @@ def _follow(parent: int) -> None:
 def _start(job: bytes, device: torch.device, threads: int) -> None:
     global _run
     torch.set_num_threads(threads)
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)  # or pinning memory would take some of the first GPU's
     _run = payload.start(job, device)
 
 
