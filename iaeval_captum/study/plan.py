@@ -20,8 +20,8 @@ from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.trial import Step
 from iaeval_captum.text.examples import Text
 
-#: Samples of a stage grow until one adds a hundredth of the stage's time, or this many seconds.
-_PROBE_SECONDS = 2.0
+#: Samples of a stage grow until one adds half a percent of the stage's time, or this many seconds.
+_PROBE_SECONDS = 1.0
 #: About what a local worker takes to import torch and load its job.
 _START_SECONDS = 6
 
@@ -62,14 +62,14 @@ def _extrapolated(sample: Callable[[int], Sample], least: int, total: float) -> 
         return done, perf_counter() - start
 
     done, taken = timed(least)
-    if taken > 4 * _PROBE_SECONDS:
+    if taken > 8 * _PROBE_SECONDS:
         return taken * total / done
     done, taken = timed(least)  # the first only warmed up
     asked = least
     while asked < total:
-        asked *= 4 if taken < _PROBE_SECONDS / 4 else 2
+        asked *= 4 if taken < _PROBE_SECONDS / 2 else 2
         (before, earlier), (done, taken) = (done, taken), timed(asked)
-        if done > before and taken - earlier > min(_PROBE_SECONDS, taken * total / done / 100):
+        if done > before and taken - earlier > min(_PROBE_SECONDS, taken * total / done / 200):
             return taken + (taken - earlier) / (done - before) * max(0, total - done)
     return taken * total / done
 
@@ -136,7 +136,7 @@ def _text_seconds(setup: Setup, function: Callable[[list[Text]], Any], count: fl
         texts = [setup.source.train_texts[row] for row in _rows(setup, size)]
         return len(texts), partial(function, texts)
 
-    return _extrapolated(sample, 16, count)
+    return _extrapolated(sample, 16, float(count))
 
 
 def make_plan(

@@ -16,20 +16,25 @@ _SAMPLE = Path(__file__).parents[1] / "sample"
 
 @dataclass(frozen=True)
 class Preset:
-    """Where a dataset is, as files or as `read_hub`'s arguments, and the settings that suit it."""
+    """Where a dataset is, as files or as `read_hub`'s arguments, and the settings that suit it.
+
+    `training` has further settings, for a run that trains the full model itself.
+    """
 
     title: str
     settings: dict[str, Any] = field(default_factory=dict)
     hub: dict[str, Any] | None = None
     files: tuple[Path, Path] | None = None
+    training: dict[str, Any] = field(default_factory=dict)
 
 
 PRESETS = {
     "sample": Preset(
         "the sample reviews (model-written)",
-        {"language": "en", "parser": _SAMPLE / "parses.conllu", "seeds": 1, "test_size": 50}
-        | {"subsets": 20},
+        {"language": "en", "parser": _SAMPLE / "parses.conllu", "seeds": 1}
+        | {"test_size": 30, "subsets": 20, "pieces": 4},
         files=(_SAMPLE / "train.tsv", _SAMPLE / "test.tsv"),
+        training={"train_size": 600, "full_epochs": 6},
     ),
     "sst2": Preset("SST-2", {"language": "en"}, {"name": "nyu-mll/glue", "config": "sst2"}),
     "mnli": Preset(

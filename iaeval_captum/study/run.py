@@ -215,7 +215,8 @@ def run_study(
     asked, named = read_analyses(analyses)
     preset = choose_preset(dataset, train, test)
     stated = {name: value for name, value in settings.items() if value is not None}
-    chosen = Settings.of(**preset.settings | (PAPER_PROTOCOL if paper else {}) | stated)
+    usual = preset.settings | (preset.training if model is None else {})
+    chosen = Settings.of(**usual | (PAPER_PROTOCOL if paper else {}) | stated)
     if chosen.scheduler is not None:
         Resources(scheduler=chosen.scheduler).cluster_workers()
 
