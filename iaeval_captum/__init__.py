@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from iaeval_captum.errors import InputError
+from iaeval_captum.version import __version__
 
 if TYPE_CHECKING:
     from iaeval_captum.explain.audit import audit_labels
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from iaeval_captum.study.compare import compare_studies, read_study
     from iaeval_captum.study.run import run_study
 
-__version__ = "0.1.0"
-
 __all__ = [
     "FeatureSimilarity",
     "FeatureStore",
@@ -43,6 +42,7 @@ __all__ = [
     "Retrainer",
     "Task",
     "TracIn",
+    "__version__",
     "attribute_edits",
     "audit_labels",
     "combine_edits",
@@ -91,4 +91,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return list(__all__)

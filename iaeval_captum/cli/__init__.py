@@ -2,7 +2,6 @@
 
 import typer
 
-from iaeval_captum import __version__
 from iaeval_captum.cli import (
     apps,
     audit,
@@ -18,6 +17,7 @@ from iaeval_captum.cli import (
 )
 from iaeval_captum.cli.common import reporting_errors
 from iaeval_captum.errors import in_command
+from iaeval_captum.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

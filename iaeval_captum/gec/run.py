@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any
 from uuid import uuid4
 
-from iaeval_captum import __version__
 from iaeval_captum.errors import InputError
 from iaeval_captum.gec.attribution import DEFAULT_BUDGET
 from iaeval_captum.gec.attribution.attributor import Attributor
@@ -23,6 +22,7 @@ from iaeval_captum.gec.results import measure, rows_of
 from iaeval_captum.gec.saved import FORMAT, VERSION, signatures
 from iaeval_captum.outputs import REPORT, claim_folder, digest, write_results, write_text
 from iaeval_captum.runtime.cache import CacheLike
+from iaeval_captum.version import __version__
 
 Metric = str | MetricLike
 

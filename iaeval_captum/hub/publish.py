@@ -10,12 +10,12 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 from markdown_it import MarkdownIt
 
-from iaeval_captum import __version__
 from iaeval_captum.errors import InputError, trying
 from iaeval_captum.hub import space_files
 from iaeval_captum.hub.answers import TEMPLATES
 from iaeval_captum.hub.wheel import WHEEL_NAME, build_wheel
 from iaeval_captum.modules import NAMES, NAMESPACE
+from iaeval_captum.version import __version__
 
 _CHECKOUT = re.compile(r"^\.\./\.\.(\[.*\])?$", re.MULTILINE)
 

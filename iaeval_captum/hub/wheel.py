@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from build import ProjectBuilder
 
-from iaeval_captum import __version__
 from iaeval_captum.errors import trying
 from iaeval_captum.hub import PACKAGE, PACKAGED, space_files
 from iaeval_captum.modules import NAMES
+from iaeval_captum.version import __version__
 
 WHEEL_NAME = f"{PACKAGE.name}-{__version__}-py3-none-any.whl"
 

@@ -12,8 +12,8 @@ from uuid import uuid4
 import cloudpickle
 import xxhash
 
-from iaeval_captum import __version__
 from iaeval_captum.outputs import digest
+from iaeval_captum.version import __version__
 
 # Cache keys cover the releases of these already.
 _KNOWN = {"iaeval_captum", "torch", "transformers", *sys.stdlib_module_names} - {"__main__"}

@@ -10,9 +10,9 @@ from typing import Any
 
 import pluggy
 
-from iaeval_captum import __version__
 from iaeval_captum.plugins import builtin, hookspecs
 from iaeval_captum.runtime.printable import printable
+from iaeval_captum.version import __version__
 
 # Each kind has the hook `register_<kind>s`.
 KINDS = {

@@ -130,7 +130,7 @@ def test_unsuitable_input_is_refused(case, kind, options, message):
 def test_a_method_that_does_not_suit_the_task_is_refused_before_training(case, monkeypatch):
     own = case("completion")
     monkeypatch.setattr(Retrainer, "__init__", lambda *_, **__: pytest.fail("training began"))
-    with pytest.raises(InputError, match="cannot score a causal-lm model.*Use kernel"):
+    with pytest.raises(InputError, match=r"cannot score a causal-lm model.*Use kernel"):
         explain_predictions("a film", train=own.records, base=own.base, method="gs")
 
 
@@ -159,7 +159,7 @@ def test_tags_and_labels_in_another_order_are_refused(case, kind, key):
         r | {key: [order[t] for t in r[key]] if kind == "tags" else [r[key][n] for n in order]}
         for r in own.records
     ]
-    with pytest.raises(InputError, match="another order.*labels="):
+    with pytest.raises(InputError, match=r"another order.*labels="):
         audit_labels(**own.options | {"train": train})
 
 

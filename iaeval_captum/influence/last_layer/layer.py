@@ -110,7 +110,7 @@ class LastLayer:
             seen.extend([args[0] if args else kwargs["input"], output.clone()])
 
         with hooked([self.layer], keep):
-            output = torch.atleast_1d(_output(self._model, batch))
+            output = torch.atleast_1d(batch.run(self._model))
         features, logits = seen
         if logits.ndim == 3 and output.ndim == 2 and logits.shape[::2] == output.shape:
             # Decoders apply the layer at every position and return one of them.
@@ -142,7 +142,7 @@ class LastLayer:
             return logits.clone()
 
         with torch.no_grad(), hooked([self.layer], replace):
-            return _output(self._model, self._probe).reshape(logits.shape)
+            return self._probe.run(self._model).reshape(logits.shape)
 
     def check_tail(self, logits: Tensor, outputs: Tensor) -> None:
         """Refuse a model whose output depends on more than the layer's output."""

@@ -1,0 +1,3 @@
+"""The release. Every layer may read it."""
+
+__version__ = "0.1.0"
