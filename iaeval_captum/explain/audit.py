@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def _entry(inputs: Inputs, noise: LabelNoise, index: int) -> dict[str, Any]:
         word = int(noise.word[index])
         entry["word"] = inputs.train.records[index]["tokens"][word]
         entry |= {"word_index": word, "label": entry["label"][word]}
-        other = values[other]
+        other = values[cast(int, other)]
     suspicion = float(noise.suspicion[index])
     return entry | {"alternative": other, "suspicion": suspicion, "probability": probability}
 
@@ -84,8 +84,8 @@ def _as_csv(results: Audit, inputs: Inputs) -> str:
         names = ["prompt", "completion"]
     elif inputs.task.data == "record":
         names = ["text"]
-    keys = "word", "word_index", "label", "alternative", "suspicion", "probability"
-    keys = tuple(key for key in keys if examples[0].get(key) is not None)
+    known = "word", "word_index", "label", "alternative", "suspicion", "probability"
+    keys = tuple(key for key in known if examples[0].get(key) is not None)
 
     def row(rank: int, example: dict[str, Any]) -> list[Any]:
         start = len(example["text"]) + 1 - len(names)

@@ -75,12 +75,16 @@ def explain_predictions(
     models = inputs.models(queries)
     if not reads_texts(inputs.task):
         _check_method(scorer, models, inputs.train.records[:2])
-    page = html and claim_file(html, overwrite, "--html")
+    page = claim_file(html, overwrite, "--html") if html else None
 
     trained = models.trained(inputs.options.seed, show_progress)
     tests = trained.predicted(queries.records, queries.where)
     predictions = _predictions(inputs, trained, queries, tests)
-    extra = {n: options[n] for n in ("workers", "scheduler") if n in options and scorer.takes(n)}
+    extra: dict[str, Any] = {
+        n: value
+        for n, value in options.items()
+        if n in ("workers", "scheduler") and scorer.takes(n)
+    }
     if verify or ensemble:
         seed, strata = (trained.recipe or {}).get("seed", inputs.options.seed), trained.strata()
         retrainer = models.start.retrainer(seed)

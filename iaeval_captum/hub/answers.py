@@ -25,7 +25,7 @@ def edits(result: Any) -> str:
     from iaeval_captum.gec.report.values import number, shade
 
     scale = max(map(abs, result.attributions), default=0)
-    shown = [
+    shown: list[dict[str, Any]] = [
         asdict(edit)
         | {"value": value, "text": number(value, scale), "colour": shade(value and value / scale)}
         for edit, value in zip(result.edits, result.attributions, strict=True)

@@ -60,14 +60,14 @@ def _space(repo: str, name: str, wheel: bytes, has_app: bool) -> Space:
         )
     else:
         del texts["app.py"], texts["requirements.txt"]
-        card.data.sdk, card.data.app_file = "static", "index.html"
+        card.data["sdk"], card.data["app_file"] = "static", "index.html"
         for key in ("sdk_version", "python_version"):
             card.data.pop(key)
         body = MarkdownIt("js-default").render(card.text)
         texts["index.html"] = TEMPLATES.get_template("card.html").render(name=name, card=body)
     texts["README.md"] = card.content
     files = {file: text.encode() for file, text in texts.items()}
-    return Space(repo, card.data.sdk, files | {WHEEL_NAME: wheel})
+    return Space(repo, card.data["sdk"], files | {WHEEL_NAME: wheel})
 
 
 def check_access(namespace: str, overwrite: bool) -> list[str]:

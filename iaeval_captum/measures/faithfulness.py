@@ -78,7 +78,7 @@ def log_odds(probabilities: Any, labels: Any) -> np.ndarray:
     found = numbers(probabilities, "probabilities", ("subsets", "test examples", "classes"))
     width = found.shape[-1]
     found = distributions(found.reshape(-1, width), "probabilities").reshape(found.shape)
-    classes = labels_of(labels, "labels", found.shape[1])
+    classes = labels_of(labels, "labels", len(found[0]))
     if classes.max() >= width:
         raise InputError(f"labels holds {classes.max()}, but there are {width} classes.")
     own = classes[:, None] == np.arange(width)

@@ -31,7 +31,7 @@ def recommend(results: dict[str, Any]) -> dict[str, Any]:
     A method is `recommended` if its LDS is significantly above zero, chance's and `same_label`'s,
     and not significantly below the `best` method's. Where none is, `reasons` says why.
     """
-    verdict = {"recommended": [], "best": None, "beats_word_overlap": None}
+    verdict: dict[str, Any] = {"recommended": [], "best": None, "beats_word_overlap": None}
     if "lds" not in results["comparisons"]:
         return verdict | {"reasons": ["not_measured"]}
     figures = {name: own["lds"] for name, own in results["methods"].items()}

@@ -104,7 +104,8 @@ class Adapter:
                 raise InputError(f"The adapter {self.source} has {key}={saved}, the model {own}.")
         weights = {k if is_wrapped else k.removeprefix(_PREFIX): w for k, w in self.weights.items()}
         self._check_whole(model, active[0], weights)
-        if extra := set_peft_model_state_dict(model, weights, active[0]).unexpected_keys:
+        loaded: Any = set_peft_model_state_dict(model, weights, active[0])
+        if extra := loaded.unexpected_keys:
             raise InputError(f"The model has no place for {extra[0]} of the adapter {self.source}.")
 
     def _check_whole(self, model: Any, name: str, weights: Mapping[str, Tensor]) -> None:

@@ -73,8 +73,8 @@ def _matrices(model: Any) -> dict[str, torch.Tensor]:
 
 
 def _cosine(first: torch.Tensor, second: torch.Tensor) -> float:
-    rows = (matrix.detach()[:64].float().cpu().flatten() for matrix in (first, second))
-    return float(F.cosine_similarity(*rows, dim=0))
+    first, second = (matrix.detach()[:64].float().cpu().flatten() for matrix in (first, second))
+    return float(F.cosine_similarity(first, second, dim=0))
 
 
 def check_training_data(trained: TrainedModel, classes: Sequence[str]) -> None:

@@ -149,7 +149,7 @@ class Layout:
         return self._biases.get(queries)
 
 
-def _keep(values: Tensor, rate: float) -> Tensor:
+def _keep(values: Tensor, rate: float, **_: Any) -> Tensor:
     return values
 
 

@@ -43,7 +43,7 @@ def is_quick(values: Tensor) -> bool:
         _PREFERS_ONEDNN
         and values.is_cpu
         and values.dtype == torch.float32
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
     )
 

@@ -207,6 +207,6 @@ def were_cut(
     Given the `lengths` that it gave, only the texts that fill the limit are read again.
     """
     cut = np.ones(len(texts), bool) if lengths is None else np.asarray(lengths) >= max_length
-    if full := [texts[row] for row in np.flatnonzero(cut)]:
+    if full := [texts[row] for row in np.flatnonzero(cut).tolist()]:
         cut[cut] = tokenize(tokenizer, full, max_length + 1).lengths > max_length
     return cut

@@ -238,7 +238,8 @@ class TrainedModel:
         elif getattr(config, "pad_token_id", None) is None:
             budget = 1  # decoders with no pad token refuse batches
         sizes = np.array(list(map(example_size, examples)))
-        order, results = np.argsort(-sizes, kind="stable").tolist(), {}
+        order = np.argsort(-sizes, kind="stable").tolist()
+        results: dict[int, Any] = {}
         with evaluating(self.model):
             while len(results) < len(order):
                 start = len(results)

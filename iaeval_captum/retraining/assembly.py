@@ -130,7 +130,8 @@ def assemble(
         needs_recipe: The full model will be trained again, so its recipe must be known.
         where, test_where: What messages call each record.
     """
-    model, notes = user_model(model, options.device), []
+    model = user_model(model, options.device)
+    notes: list[str] = []
     given = pretrained = None
     if model is None:
         task = task_of(None, task or "classification")
@@ -277,7 +278,7 @@ def _count_cut(reader: TrainedModel, records: Sequence[Record], where: Where) ->
         records = list(map(_answered, records))
     own = sizes(records, limit)
     full = np.flatnonzero(own >= limit)
-    return int((sizes([records[row] for row in full], limit + 1) > own[full]).sum())
+    return int((sizes([records[row] for row in full.tolist()], limit + 1) > own[full]).sum())
 
 
 def _answered(record: Record) -> Record:

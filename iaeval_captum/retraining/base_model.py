@@ -63,7 +63,7 @@ def load_base(
     has_head = task.data not in GENERATED
     with seeded(seed):
         if isinstance(source, nn.Module):
-            model, drawn = _copy(source, classes, has_head), []
+            model, drawn = _copy(source, classes, has_head), list[str]()
         else:
             model, drawn = _read(source, classes, task, has_head)
     config = model.config

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor, nn
 
@@ -82,7 +82,7 @@ def take_apart(model: Any) -> tuple[Any, dict[nn.Module, Adapter]]:
         if type(part) is ModulesToSaveWrapper:
             bare.set_submodule(name, part.modules_to_save["default"])
         elif type(part) is lora.Linear and not part.lora_variant:
-            down, up = part.lora_A["default"], part.lora_B["default"]
+            down, up = (cast(nn.Linear, own["default"]) for own in (part.lora_A, part.lora_B))
             rate = getattr(part.lora_dropout["default"], "p", 0.0)
             adapters[part.base_layer] = Adapter(down, up, part.scaling["default"], rate)
             bare.set_submodule(name, part.base_layer)

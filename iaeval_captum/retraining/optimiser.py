@@ -1,6 +1,6 @@
 """Fused AdamW that updates each large matrix as soon as its gradient exists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import torch
@@ -82,7 +82,7 @@ class AdamW:
             gradient.mul_(scales[owners, None])
 
     @torch.no_grad()
-    def _update(self, slots: list[tuple[Tensor, ...]], _: Tensor | None = None) -> None:
+    def _update(self, slots: Sequence[tuple[Tensor, ...]], _: Tensor | None = None) -> None:
         weights, means, squares, counters = ([slot[n] for slot in slots] for n in range(4))
         torch._foreach_add_(counters, 1)
         torch._fused_adamw_(

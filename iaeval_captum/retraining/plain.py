@@ -131,9 +131,10 @@ class PlainEngine:
             batches = [self._collate([group.examples[row] for row in rows[p]]) for p in pieces]
             weights = [self._task.weights(batch["labels"]).numpy() for batch in batches]
             total = sum(own.sum() for own in weights) or 1  # removed examples still count here
+            shares = [own * kept[piece] / total for own, piece in zip(weights, pieces, strict=True)]
             return [
-                (self._prepare(batch, send, table), send(np.float32(own * kept[piece] / total)))
-                for batch, own, piece in zip(batches, weights, pieces, strict=True)
+                (self._prepare(batch, send, table), send(share.astype(np.float32)))
+                for batch, share in zip(batches, shares, strict=True)
             ], step[1]
 
         with closing(optimiser), seeded(self._recipe.seed, self._device):

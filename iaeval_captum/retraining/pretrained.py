@@ -156,7 +156,7 @@ class PretrainedModel:
     def retrainer(self, seed: int, recipe: dict[str, Any] | None = None) -> Retrainer:
         """One that trains as the full model was trained, unless `recipe` has other keywords."""
         options = self._options
-        shared = {
+        shared: dict[str, Any] = {
             "task": self.task,
             "num_classes": self._outputs,
             "tokenizer": self.tokenizer,
@@ -166,8 +166,8 @@ class PretrainedModel:
             "scheduler": options.scheduler,
             "cache": options.cache,
         }
-        own = (recipe or self.full_recipe) | {"seed": seed, "max_length": self.max_length}
-        return Retrainer(self._source, self._train, **shared | own)
+        shared |= (recipe or self.full_recipe) | {"seed": seed, "max_length": self.max_length}
+        return Retrainer(self._source, self._train, **shared)
 
     def fine_tune(self, seed: int, show: bool) -> TrainedModel:
         return self.fine_tune_each([seed], show)[0]

@@ -94,7 +94,7 @@ class Stack:
                 return partial(_norm, layer.eps, weight, bias)
             return partial(_linear, weight, bias)
 
-        layers = {layer: own(layer) for layer in self._layers}
+        layers: dict[nn.Module, Any] = {layer: own(layer) for layer in self._layers}
         for layer, adapter in self._adapters.items():
             parts = list(map(own, (layer, adapter.down, adapter.up)))
             layers[layer] = partial(_adapted, parts, adapter, drop)

@@ -93,7 +93,7 @@ def _call_seconds(setup: Setup, job: FineTunes) -> float:
     here, test = {"cache": None, "workers": 1, "scheduler": None}, [setup.source.first]
     epochs, batch = job.recipe["epochs"], min(job.size, job.recipe["batch_size"])
     retrainer = cache(lambda n: setup.models.start.retrainer(0, job.recipe | here | {"epochs": n}))
-    most = job.count if job.has_one_seed else 1
+    most = job.models if job.has_one_seed else 1
     stack = min(most, retrainer(1).stack_size(_rows(setup, job.size))) if most > 1 else 1
 
     def sample(units: int) -> Sample:
@@ -104,19 +104,19 @@ def _call_seconds(setup: Setup, job: FineTunes) -> float:
         return count * size * passes, partial(retrainer(passes).outputs, subsets, test)
 
     # Predicting costs a third of training, which goes backward at twice the forward pass's cost.
-    return _extrapolated(sample, stack * batch, job.count * (job.size * epochs + job.tests / 3))
+    return _extrapolated(sample, stack * batch, job.models * (job.size * epochs + job.tests / 3))
 
 
 def _training_seconds(setup: Setup, job: FineTunes) -> float:
     """Each worker has its share of the threads, so a sample is timed with that share."""
-    is_local, most = setup.settings.scheduler is None, min(job.count, setup.count_workers())
+    is_local, most = setup.settings.scheduler is None, min(job.models, setup.count_workers())
     if most > 1:
         with _threads(max(1, torch.get_num_threads() // (most if is_local else 1))):
             alone = _call_seconds(setup, job)
         if (workers := min(most, setup.count_workers(alone))) > 1:
-            rounds = math.ceil(job.count / workers)
-            starts = is_local * (1 if job.has_one_seed else job.count // workers)
-            return job.calls * (starts * _START_SECONDS + alone * rounds / job.count)
+            rounds = math.ceil(job.models / workers)
+            starts = is_local * (1 if job.has_one_seed else job.models // workers)
+            return job.calls * (starts * _START_SECONDS + alone * rounds / job.models)
     return job.calls * _call_seconds(setup, job)
 
 
@@ -168,7 +168,7 @@ def make_plan(
             stages[name] += probe()
             advance(1)
     stages["start"] = perf_counter() - started
-    full, few = (sum(job.count * job.calls for _, job in jobs) for jobs in (large, small))
+    full, few = (sum(job.models * job.calls for _, job in jobs) for jobs in (large, small))
     return Plan(tests, full, few, sum(stages.values()), dict(stages))
 
 
@@ -182,7 +182,7 @@ def duration(seconds: float) -> str:
 def describe_plan(setup: Setup, plan: Plan, works: Mapping[str, Work]) -> list[str]:
     source, settings, models = setup.source, setup.settings, setup.models
     similarity = settings.wants("stability", "plausibility") and setup.similarity
-    counts = {name: sum(job.count * job.calls for job in own.large) for name, own in works.items()}
+    counts = {name: sum(job.models * job.calls for job in own.large) for name, own in works.items()}
     has_own_methods = not all(method.registered for method in setup.methods)
     parts = {
         "Data": f"{source.title}: {len(source.train):,} training and {len(source.test):,} test "

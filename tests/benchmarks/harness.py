@@ -1,6 +1,7 @@
 """Timing, models and texts for the benchmarks."""
 
 import os
+import platform
 import re
 import tempfile
 import time
@@ -52,7 +53,16 @@ class Bench:
         self.on_gpu = self.device.type == "cuda"
         self.data = Path(os.environ["IAEVAL_DATA"]) if os.environ.get("IAEVAL_DATA") else None
         self._scratch = tempfile.TemporaryDirectory()
-        self.scratch = Path(self._scratch.name)
+        self.scratch, self.rows = Path(self._scratch.name), []
+
+    def heading(self):
+        """The hardware, and the head of the table whose `rows` the jobs add."""
+        cpu = f"{torch.get_num_threads()} {platform.machine()} threads"
+        hardware = torch.cuda.get_device_name(self.device) if self.on_gpu else cpu
+        return (
+            f"{hardware}, torch {torch.__version__}, {self.peak / 1e9:,.0f} GFLOPS in float32:\n\n"
+            "| Job | Theirs, s | Ours, s | Ratio | Difference | |\n|---|---|---|---|---|---|"
+        )
 
     def timed(self, work):
         """The seconds that `work` takes, and its result."""
@@ -69,11 +79,13 @@ class Bench:
         matrix = torch.randn(size, size, device=self.device)
         return 2 * size**3 / min(self.timed(lambda: matrix @ matrix)[0] for _ in range(8))
 
-    def report(self, job, theirs, ours, difference, tolerance, note=""):
-        verdict = "" if difference <= tolerance else " DISAGREES"
-        cells = job, f"{theirs:.4g}", f"{ours:.4g}", f"{theirs / ours:.1f}x"
-        print(f"| {' | '.join(cells)} | {difference:.0e}{verdict} | {note} |", flush=True)
-        assert not verdict, f"{job}: the results differ by {difference}"
+    def report(self, job, theirs, ours, difference=None, tolerance=0, note=""):
+        """Two methods that are not meant to give the same scores have no `difference`."""
+        agreement = "" if difference is None else f"{difference:.0e}"
+        cells = job, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}x", agreement, note
+        self.rows.append(f"| {' | '.join(cells)} |")
+        print(self.rows[-1], flush=True)
+        assert (difference or 0) <= tolerance, f"{job}: the results differ by {difference}"
 
     def reviews(self, split="train"):
         """SST-2's texts and labels, in file order."""

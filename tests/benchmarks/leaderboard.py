@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from experiments import DRAWS, EXPERIMENTS, Draw
+from experiments import DRAWS, EXPERIMENTS, Draw, Rte
 from transformers.utils import logging
 
 from iaeval_captum import FeatureStore, Retrainer, plugins
@@ -45,6 +45,8 @@ class Leaderboard:
 
     def outputs(self, seeds):
         """The true label's number after retraining on each half: (seeds, subsets, tests)."""
+        if isinstance(self.draw, Rte):
+            return self.draw.outputs
         return np.stack([self.retrained(seed) for seed in self.draw.seeds[:seeds]])
 
     def retrained(self, seed):
@@ -87,7 +89,7 @@ def slope(scores, subsets, outputs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiment", choices=EXPERIMENTS)
+    parser.add_argument("experiment", choices=[*EXPERIMENTS, "rte"])
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--draw", choices=DRAWS, default="report")
     parser.add_argument("--seeds", type=int, default=4, help="retrainings of each half")
@@ -95,7 +97,8 @@ def main():
     parser.add_argument("--device")
     options = parser.parse_args()
     logging.set_verbosity_error()
-    draw = Draw(Path(os.environ["IAEVAL_DATA"]), options.experiment, options.draw)
+    data, name = Path(os.environ["IAEVAL_DATA"]), options.experiment
+    draw = Rte(data) if name == "rte" else Draw(data, name, options.draw)
     board = Leaderboard(draw, options.device)
     outputs = board.outputs(options.seeds)
     print("| Method | LDS | 95% interval | Ceiling | Slope | Seconds | Fall | Predicted fall |")

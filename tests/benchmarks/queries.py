@@ -1,16 +1,21 @@
-"""Influence queries on DistilBERT, beside Captum."""
+"""Last-layer queries on DistilBERT, beside Captum."""
 
 from functools import partial
 
 import torch
-from captum.influence import SimilarityInfluence, TracInCP, TracInCPFast
+from captum.influence import SimilarityInfluence, TracInCP, TracInCPFast, TracInCPFastRandProj
+from captum.influence._utils.nearest_neighbors import NearestNeighbors
 from datasets import Dataset
 from harness import DISTILBERT
 from torch.utils.data import DataLoader, TensorDataset
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from iaeval_captum import FeatureSimilarity, GradientSimilarity, RepresenterPointSelection
-from iaeval_captum.influence import TracIn
+from iaeval_captum import (
+    FeatureSimilarity,
+    GradientSimilarity,
+    LastLayerTracIn,
+    RepresenterPointSelection,
+)
 
 TESTS, K = 8, 100
 SUM = torch.nn.CrossEntropyLoss(reduction="sum")
@@ -28,6 +33,17 @@ class Logits(torch.nn.Module):
         return self.inner(ids, ids != 0).logits
 
 
+class ExactNeighbours(NearestNeighbors):
+    """One matrix product, which is exact. Captum's default, Annoy, looks up one query at a time."""
+
+    def setup(self, data):
+        self.data = data
+
+    def get_nearest_neighbors(self, query, k):
+        found = (query @ self.data.T).topk(k)
+        return found.indices, found.values
+
+
 def keep(model, checkpoint):
     return 1.0
 
@@ -36,11 +52,11 @@ def gap(ours, theirs):
     return float((ours.cpu() - theirs.cpu()).abs().max() / theirs.abs().max())
 
 
-def run(bench):
-    size, folder = 8192 if bench.on_gpu else 2048, bench.folder(DISTILBERT)
+def loaded(bench, name):
+    """A classifier, and a function that gives SST-2's first rows as tensors and as a table."""
+    folder = bench.folder(name)
     model = AutoModelForSequenceClassification.from_pretrained(folder).to(bench.device)
-    model.classifier.bias = None  # TracInCPFast leaves it out
-    tokenizer, wrapped = AutoTokenizer.from_pretrained(folder), Logits(model).eval()
+    tokenizer = AutoTokenizer.from_pretrained(folder)
 
     def encode(split, count):
         texts, labels = (column[:count] for column in bench.reviews(split))
@@ -48,6 +64,13 @@ def run(bench):
         table = Dataset.from_dict({"input_ids": tokenizer(texts)["input_ids"], "label": labels})
         return (ids.to(bench.device), torch.tensor(labels, device=bench.device)), table
 
+    return model, encode
+
+
+def run(bench):
+    size, (model, encode) = 8192 if bench.on_gpu else 2048, loaded(bench, DISTILBERT)
+    model.classifier.bias = None  # TracInCPFast leaves it out
+    wrapped = Logits(model).eval()
     (train, table), (test, test_table) = encode("train", size), encode("test", TESTS)
     data = TensorDataset(*train)
     by_length = torch.utils.data.Subset(data, (train[0] != 0).sum(1).argsort().tolist())
@@ -62,7 +85,7 @@ def run(bench):
     def ours(method):
         return bench.timed(lambda: method.influence(test_table, k=K).influence_scores)
 
-    tracin = TracIn(model, table)
+    tracin = LastLayerTracIn(model, table)
     (first, found), (theirs, expected) = ours(tracin), bench.timed(partial(fast, data))
     error = gap(found, expected)
     bench.report(f"First top-{K} query, {size:,} rows; TracInCPFast", theirs, first, error, 1e-3)
@@ -75,9 +98,21 @@ def run(bench):
         "A later query", theirs, later, gap(found, expected), 1e-3, f"{TESTS} test examples"
     )
     for kind in (FeatureSimilarity, GradientSimilarity, RepresenterPointSelection):
-        seconds = ours(kind(model, tracin.store))[0]
-        times = f"{theirs:.4g} | {seconds:.4g} | {theirs / seconds:.1f}x"
-        print(f"| A further method, {kind.__name__} | {times} | | |")
+        if not bench.on_gpu:
+            seconds = ours(kind(model, tracin.store))[0]
+            bench.report(f"A further method, {kind.__name__}", theirs, seconds)
+
+    (ids, labels), many = encode("test", 512)
+    stored = TracInCPFastRandProj(
+        wrapped, model.classifier, by_length, ["now"], keep, SUM, 64,
+        vectorize=True, nearest_neighbors=ExactNeighbours(),
+    )  # fmt: skip
+    order = (ids != 0).sum(1).argsort()
+    batches = DataLoader(TensorDataset(ids[order], labels[order]), 64)
+    slow, expected = bench.timed(lambda: torch.cat([stored.influence(b, k=K)[1] for b in batches]))
+    mine, found = bench.timed(lambda: tracin.influence(many, k=K).influence_scores)
+    job = f"{len(many)} queries on stored features; TracInCPFastRandProj, sorted by length"
+    bench.report(job, slow, mine, gap(found[order], expected), 1e-3)
 
     def similarity():
         def cosines(tests, rows):  # Captum passes a one-layer list, which its own metric refuses

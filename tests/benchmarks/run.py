@@ -6,8 +6,8 @@ Run it on an idle machine. `--random` builds models of real size and downloads n
 """
 
 import argparse
-import platform
 
+import all_layers
 import fine_tunes
 import interfaces
 import precision
@@ -15,13 +15,15 @@ import queries
 import refits
 import scale
 import shapley
-import torch
 from harness import Bench
 from transformers.utils import logging
 
 JOBS = {
     "fine-tunes": fine_tunes.run,
     "queries": queries.run,
+    "tracin": all_layers.tracin,
+    "kernel": all_layers.kernel,
+    "index": all_layers.index,
     "refit": refits.run,
     "perplexity": shapley.perplexity,
     "encoders": shapley.encoders,
@@ -42,9 +44,6 @@ if __name__ == "__main__":
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     bench = Bench(options.device, options.random)
-    cpu = f"{torch.get_num_threads()} {platform.machine()} threads"
-    hardware = torch.cuda.get_device_name(bench.device) if bench.on_gpu else cpu
-    print(f"{hardware}, torch {torch.__version__}, {bench.peak / 1e9:,.0f} GFLOPS\n")
-    print("| Job | Theirs, s | Ours, s | Ratio | Difference | |\n|---|---|---|---|---|---|")
+    print(bench.heading())
     for job in chosen:
         job(bench)

@@ -61,15 +61,15 @@ class Perplexity(Neural):
         starts = [names.bos_token_id, names.cls_token_id, getattr(config, "bos_token_id", None)]
         ends = [names.eos_token_id, names.sep_token_id, getattr(config, "eos_token_id", None)]
         usable = range(self.model.words)
-        starts, ends = (
+        first, last = (
             [i for i in ids if isinstance(i, int) and i in usable] for ids in (starts, ends)
         )
-        if not starts + ends:
+        if not first + last:
             raise InputError(
                 f"{self.signature['model']} has no start or end token. ppl needs one for the "
                 "option start_token, and for a text of under two tokens."
             )
-        return [(starts + ends)[0], (ends + starts)[0]]
+        return [(first + last)[0], (last + first)[0]]
 
     def identity(self) -> str | None:
         settings = self.start, self.model.positions, self.signature["precision"], self.log

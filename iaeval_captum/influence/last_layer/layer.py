@@ -74,7 +74,7 @@ def named_layer(
     return found.pop()
 
 
-def check_is_last(model: nn.Module, named: nn.Module | None, last: nn.Module) -> None:
+def check_is_last(model: nn.Module, named: nn.Module | None, last: Any) -> None:
     if named is not None and named not in last.modules():
         names = {module: name for name, module in model.named_modules()}
         raise InputError(f"The last linear layer is {names[last]!r}, not {names[named]!r}.")

@@ -28,13 +28,14 @@ with loading_extra("kronfluence", "ekfac"):
 _WIDEST = 16384
 
 
-def _with_linear_layers(model: nn.Module) -> nn.Module:
+def _with_linear_layers(model: nn.Module) -> Any:
     """A copy for kronfluence, which changes its model and does not know GPT-2's `Conv1D`."""
     model = copy.deepcopy(model)
     layers: list[tuple[str, Any]] = list(model.named_modules())
     for name, layer in layers:
         if type(layer).__name__ == "Conv1D":
-            linear = nn.Linear(*layer.weight.shape, device="meta")
+            inputs, outputs = layer.weight.shape
+            linear = nn.Linear(inputs, outputs, device="meta")
             linear.weight = nn.Parameter(layer.weight.T.contiguous(), layer.weight.requires_grad)
             linear.bias = layer.bias
             model.set_submodule(name, linear)
@@ -93,7 +94,7 @@ class EkFac(WholeModelInfluence):
         if (task := train.task) is None or self.loss_fn is not None:
             raise InputError("ekfac takes a model of a known task, with its own loss.")
         model = _with_linear_layers(unwrapped(self.model))
-        device, pad = device_of(model), model.config.pad_token_id  # type: ignore[union-attr]
+        device, pad = device_of(model), model.config.pad_token_id
         trained = {id(weight) for weight in trainable_weights(model, self.layers).values()}
         layers = [
             name

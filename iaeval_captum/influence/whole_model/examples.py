@@ -95,8 +95,8 @@ class Examples:
             for row, item in enumerate(self.items):
                 shapes = [getattr(leaf, "shape", leaf) for leaf in _leaves(item)]
                 alike.setdefault(repr(shapes), []).append(row)
-            for rows in alike.values():
-                yield from np.split(np.array(rows), range(most or 64, len(rows), most or 64))
+            for group in alike.values():
+                yield from np.split(np.array(group), range(most or 64, len(group), most or 64))
             return
         config, lengths = model.config, self.lengths
         budget = batch_budget(device_of(model))

@@ -232,8 +232,8 @@ class Gradients:
             found.append(Factors(name, None, outputs * by_token(_normalised(module, call.inputs))))
         elif kind == "lookup" and call.inputs.shape == gradient.shape[:-1]:
             ids = call.inputs.reshape(count, -1).long()
-            if module.padding_idx is not None:  # that row is never trained
-                outputs = outputs * (ids != module.padding_idx)[..., None]
+            if isinstance(padding := module.padding_idx, int):  # that row is never trained
+                outputs = outputs * (ids != padding)[..., None]
             found.append(Factors(name, ids, outputs))
         elif kind == "linear":
             found.append(Factors(name, outputs, by_token(call.inputs)))

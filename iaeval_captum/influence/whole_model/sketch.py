@@ -54,8 +54,8 @@ def adam_scales(batches: Iterable[list[Factors]], shapes: Shapes) -> dict[str, T
         return {}
     dense = [name for name in rows if name not in reads] or list(rows)
     # Gradients that are zero but for rounding, as of the keys' bias, must not be blown up.
-    least = _FLOOR * sum(columns[n].sum() for n in dense) / sum(np.prod(shapes[n]) for n in dense)
-    least = least.clamp(min=1e-30)
+    size = sum(shapes[name][0] * shapes[name][1] for name in dense)
+    least = (_FLOOR * torch.cat([columns[name] for name in dense]).sum() / size).clamp(min=1e-30)
     scales = {}
     for name, by_row in rows.items():
         (height, width), total = shapes[name], columns[name].sum()
@@ -132,7 +132,7 @@ class Sketch:
                 is_folded = (height, width) in self._grids
                 offsets = rng.integers(self.dimension, size=height if is_folded else 1)
                 starts = starts + offsets
-            self._hashes[name] = _Hash(*factors.split([height, width]), torch.from_numpy(starts))
+            self._hashes[name] = _Hash(factors[:height], factors[height:], torch.from_numpy(starts))
 
     def _hash(self, name: str, like: Tensor) -> _Hash:
         own = self._hashes[name]

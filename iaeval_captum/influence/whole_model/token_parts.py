@@ -1,6 +1,7 @@
 """An example's short gradient vector, split among its tokens."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,8 @@ def token_parts(sketcher: Sketcher, example: Examples) -> Sketched:
     """
     (item,) = example.items
     inputs = item["input_ids"].size
-    outputs = item["labels"].size if sketcher.passes.model.config.is_encoder_decoder else 0
+    config: Any = sketcher.passes.model.config
+    outputs = item["labels"].size if config.is_encoder_decoder else 0
     if is_lengthened := inputs == outputs:  # the two sides are told apart by their lengths
         fills = {"labels": IGNORED, "decoder_input_ids": 0}
         longer = {key: np.append(item[key], fill) for key, fill in fills.items() if key in item}

@@ -36,7 +36,7 @@ def _padded(rows: Sequence[Any], fill: int) -> np.ndarray:
     shape = [max(sizes) for sizes in zip(*(part.shape for part in parts), strict=True)]
     table = np.full((len(parts), *shape), fill, np.float32 if is_real else np.int64)
     for place, part in enumerate(parts):
-        table[(place, *map(slice, part.shape))] = part
+        table[place, ...][tuple(map(slice, part.shape))] = part
     return table
 
 

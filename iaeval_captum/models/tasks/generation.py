@@ -21,7 +21,8 @@ class _Generation(PerToken):
     explains, target_key = "log-likelihood", "completion"
 
     def logits(self, model: Any, batch: Mapping[str, Any]) -> Tensor:
-        return super().logits(model, {**batch, "use_cache": False})
+        inputs: dict[str, Any] = {**batch, "use_cache": False}
+        return super().logits(model, inputs)
 
     def outputs(self, logits: Tensor, labels: Tensor) -> Tensor:
         return -self._token_losses(logits, labels).sum(1)

@@ -17,14 +17,14 @@ from iaeval_captum.text.examples import Text
 
 
 class FineTunes(NamedTuple):
-    """So many `calls`, each of which trains `count` models and asks each about `tests` examples.
+    """So many `calls`, each of which trains `models` and asks each about `tests` examples.
 
     `recipe` has `Retrainer`'s keywords. Models with one seed can train as a stack.
     """
 
     recipe: dict[str, Any]
     size: int
-    count: int
+    models: int
     calls: int = 1
     tests: int = 1
     has_one_seed: bool = True

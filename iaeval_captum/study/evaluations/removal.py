@@ -40,7 +40,8 @@ class Removal(Evaluation):
         chosen, tops = order[: self.tests], {n: trial.top(n, self.k[-1]) for n in setup.names}
         jobs = [(k, name) for k in self.k for name in tops]
         # First nothing is removed, which gives the model that the others are set against.
-        removed = [[]] * len(chosen) + [top for k, name in jobs for top in tops[name][chosen, :k]]
+        removed: list[Any] = [[]] * len(chosen)
+        removed += [top for k, name in jobs for top in tops[name][chosen, :k]]
         queries = [trial.queries[place] for place in chosen] * (1 + len(jobs))
         retrainer = setup.models.start.retrainer(trial.seed)
         options, labels = {"without": True, "show_progress": setup.show}, None

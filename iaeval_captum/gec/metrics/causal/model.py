@@ -85,7 +85,8 @@ class CausalModel:
     def token_losses(self, sequences: Sequence[list[int]]) -> list[np.ndarray]:
         """`-log p` of tokens 2…L of each sequence, for lengths from 2 to `positions`."""
         parts: list[torch.Tensor] = []
-        places, count = {}, 0
+        places: dict[Any, Any] = {}
+        count = 0
         for over_tree, run in ((True, self._over_tree), (False, self._in_batches)):
             rows = [i for i, ids in enumerate(sequences) if (len(ids) <= self.reach) == over_tree]
             for batch, (losses, own) in run([sequences[row] for row in rows]):
