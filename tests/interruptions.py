@@ -135,7 +135,7 @@ def killed_study(writes, *arguments):
 def stored(cache):
     """Each piece of work in a cache, as often as it was stored. A file that is whole is one."""
     pieces = []
-    for file in cache.rglob("*.*"):
+    for file in written(cache):
         if file.suffix != ".log":
             pieces.append((file.parent.name, file.name))
             continue
@@ -150,5 +150,6 @@ def stored(cache):
 
 
 def written(cache):
-    """When each file was last written."""
-    return {file: file.stat().st_mtime_ns for file in cache.rglob("[!.]*.*")}
+    """When each file was last written. Checksums, and features' logits, only go with another."""
+    files = (f for f in cache.rglob("[!.]*.*") if not f.name.endswith((".xxh3", ".logits.npy")))
+    return {file: file.stat().st_mtime_ns for file in files}

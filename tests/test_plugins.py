@@ -1,15 +1,18 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from datasets import Dataset
-from small_models import random_classifier
+from small_models import WORDS, random_classifier, word_tokenizer
+from transformers import AutoModelForMultipleChoice
 from typer.testing import CliRunner
 
-from iaeval_captum import FeatureStore, InputError, attribute_edits, plugins
+from iaeval_captum import FeatureStore, InputError, Retrainer, attribute_edits, plugins
 from iaeval_captum.cli import app
 from iaeval_captum.plugins.discovery import KINDS, PluginWarning, registry
 
@@ -52,12 +55,35 @@ def listing():
     return CliRunner().invoke(app, ["plugins"])
 
 
-def test_the_example_installs_with_pip_and_works_by_name(site, tmp_path):
+@pytest.fixture
+def example(site, tmp_path):
     source = shutil.copytree(EXAMPLE, tmp_path / "source")  # pip builds inside the folder
     options = "--no-deps", "--no-index", "--no-build-isolation", "--target", site
     subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
 
-    assert "brevity      iaeval-example 1.0" in listing().output
+
+def test_the_examples_task_explains_and_retrains_a_multiple_choice_model(example, tmp_path):
+    rng = np.random.default_rng(0)
+    drawn = (rng.choice(WORDS, 5, replace=False).tolist() for _ in range(40))
+    train = [
+        {"question": " ".join(words[:3]), "choices": words[3:], "label": int(words[3] < words[4])}
+        for words in drawn
+    ]
+    start = AutoModelForMultipleChoice.from_config(random_classifier().config)
+    retrainer = Retrainer(start, train, tokenizer=word_tokenizer(), epochs=30, learning_rate=3e-3)
+    assert retrainer.task.name == "MultipleChoice"
+    retrainer.fit().save_pretrained(tmp_path / "model")
+    word_tokenizer().save_pretrained(tmp_path / "model")
+    for name, rows in ("train", train), ("test", train[7:8]):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    files = [f"--{name}={tmp_path / name}.jsonl" for name in ("train", "test")]
+    result = CliRunner().invoke(app, ["explain", *files, f"--model={tmp_path / 'model'}", "--json"])
+    (found,) = json.loads(result.stdout)["predictions"]
+    assert (found["for"][0]["index"], found["explained"]) == (7, str(train[7]["label"]))
+
+
+def test_the_example_installs_with_pip_and_works_by_name(example):
+    assert "brevity iaeval-example 1.0" in " ".join(listing().output.split())
     pair = ["It is very very good ."], ["It is very good indeed , yes ."]
     (result,) = attribute_edits(*pair, metric="brevity:cost=0.5", extractor="whole")
     assert list(result.attributions) == [-1]

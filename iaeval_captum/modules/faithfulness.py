@@ -6,17 +6,12 @@ import numpy as np
 
 from iaeval_captum.errors import InputError, as_list
 from iaeval_captum.measures.arrays import numbers
-from iaeval_captum.measures.faithfulness import (
-    LEAST_SUBSETS,
-    faithfulness,
-    log_odds,
-    stratified_subsets,
-)
+from iaeval_captum.measures.faithfulness import LEAST_SUBSETS, faithfulness, log_odds
 from iaeval_captum.modules.base import CheckedModule, Form
 from iaeval_captum.modules.columns import LABEL_OR_PROBABILITIES, OUTPUTS, SCORES, TEXT
 from iaeval_captum.modules.request import Request
 from iaeval_captum.modules.retrained import full_answers, models_for, training_labels
-from iaeval_captum.study.source import draw
+from iaeval_captum.study.evaluations.faithfulness import even_halves
 
 _PAPER = """\
 @inproceedings{park2023trak,
@@ -56,8 +51,7 @@ def _by_retraining(columns: dict[str, Any], options: dict[str, Any]) -> dict[str
     scores, settings = request.scores(), request.settings
     models = models_for(request, needs_recipe=True)
     predicted = LABEL_OR_PROBABILITIES.check(full_answers(request, models), "references")
-    seed = draw("lds", settings.seed)
-    subsets = stratified_subsets(training_labels(request), settings.subsets, seed=seed)
+    subsets = even_halves(training_labels(request), request.train, settings.subsets, settings.seed)
     retrainers = (models.start.retrainer(settings.seed + n) for n in range(settings.repeats))
     found = (own.predict(subsets, request.texts, show_progress=request.show) for own in retrainers)
     return faithfulness(scores, subsets, np.stack([log_odds(own, predicted) for own in found]))

@@ -18,7 +18,7 @@ def share(bench, model, table, seconds):
 
 
 def tracin(bench):
-    """Captum batches its gradients only for linear layers. For all weights, single rows are best."""
+    """Captum batches gradients only for linear layers. For all weights, single rows are best."""
     model, encode = loaded(bench, MINILM)
     (train, table), (test, test_table) = encode("train", 256), encode("test", 8)
     rows, wrapped = TensorDataset(*train), Logits(model).eval()

@@ -106,15 +106,16 @@ def test_a_trainers_output_folder(tmp_path, is_lora):
 
     assert len(GradientSimilarity(model, train, tmp_path).checkpoints) == 2
     trainer.save_model()
-    for method, share in (GradientSimilarity, 1), (TracIn, 1), (KernelInfluence, 1 / 2):
-        first, last, current, saved, both = (
+    each = sorted(tmp_path.glob("checkpoint-*"))
+    for method in GradientSimilarity, TracIn, KernelInfluence:
+        first, last, listed, current, saved, both = (
             method(model, train, checkpoints).influence(train)
-            for checkpoints in (*sorted(tmp_path.glob("checkpoint-*")), None, [tmp_path], tmp_path)
+            for checkpoints in (*each, each, None, [tmp_path], tmp_path)
         )
         assert not torch.allclose(first, last)
         assert_close(current, last)
         assert_close(saved, last)
-        assert_close(both, share * (first + last))
+        assert_close(both, listed if method is KernelInfluence else first + last)
 
 
 def test_bad_checkpoints_are_refused_before_the_model_runs(tmp_path):

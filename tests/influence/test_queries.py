@@ -113,7 +113,8 @@ def test_dot_products_of_intermediate_quantities_are_the_scores(method, bias):
     assert_close(total, queries.sum(0, keepdim=True))
 
 
-def test_progress_goes_to_standard_error_when_asked(method, capsys):
+def test_progress_goes_to_standard_error_when_asked(method, capsys, monkeypatch):
+    monkeypatch.setattr("iaeval_captum.runtime.progress._PATIENCE_SECONDS", 0)
     model, train, test = problem()
     method(model, train).influence(test)
     assert capsys.readouterr() == ("", "")

@@ -160,7 +160,7 @@ def moved(model, but="nothing"):
 @pytest.mark.parametrize("cause", ["embeddings", "best", "early"])
 def test_a_trainers_arguments_are_no_recipe_if_they_tell_only_part(base, tmp_path, cause):
     arguments = TrainingArguments(tmp_path, use_cpu=True)
-    arguments.load_best_model_at_end = cause == "best"
+    arguments.load_best_model_at_end, arguments.metric_for_best_model = cause == "best", "loss"
     model = moved(random_classifier(classes=3), but=cause)
     trainer = Trainer(model, arguments, processing_class=word_tokenizer())
     trainer.save_model()

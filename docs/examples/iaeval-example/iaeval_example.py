@@ -1,4 +1,4 @@
-"""An example plugin: a GEC metric, an edit extractor and an influence method."""
+"""An example plugin: a GEC metric, an edit extractor, an influence method and a task."""
 
 from iaeval_captum.plugins import hookimpl
 
@@ -52,3 +52,9 @@ def register_edit_extractors(register):
 @hookimpl
 def register_influence_methods(register):
     register("overlap", TokenOverlap)
+
+
+@hookimpl
+def register_tasks(register):
+    # An address is imported only on use, which keeps torch out of `iaeval plugins`.
+    register("multiple-choice", "iaeval_example_task:MultipleChoice")

@@ -18,6 +18,15 @@ from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
 from iaeval_captum.study.source import draw
 from iaeval_captum.study.trial import Trial
+from iaeval_captum.text.examples import Text
+
+
+def even_halves(classes: Any, texts: Sequence[Text], count: int, seed: int) -> np.ndarray:
+    """Random halves of the training set, with equal class counts and about equal lengths."""
+    # In words and then in characters, which decide for a script that has no spaces.
+    joined = map(" ".join, texts)
+    lengths = np.array([len(text.split()) + len(text) / (len(text) + 1) for text in joined])
+    return stratified_subsets(classes, count, seed=draw("lds", seed), lengths=lengths)
 
 
 @dataclass
@@ -46,11 +55,7 @@ class Faithfulness(Evaluation):
     def measure(self, trial: Trial) -> Measured:
         source, settings = trial.setup.source, trial.setup.settings
         classes = source.train_labels if source.has_classes else trial.trained.strata()
-        # In words and then in characters, which decide for a script that has no spaces.
-        texts = [" ".join(text) for text in source.train_texts]
-        lengths = np.array([len(text.split()) + len(text) / (len(text) + 1) for text in texts])
-        rng = draw("lds", settings.seed)
-        subsets = stratified_subsets(classes, settings.subsets, seed=rng, lengths=lengths)
+        subsets = even_halves(classes, source.train_texts, settings.subsets, settings.seed)
         outputs = self._outputs(trial, subsets)
         values = {
             name: {"lds": lds_by_subset(trial.scores(name), subsets, outputs)}
