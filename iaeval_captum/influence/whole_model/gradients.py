@@ -29,6 +29,10 @@ class Factors:
     weight: str
     rows: Tensor | None
     columns: Tensor
+    #: Whether autograd gave the gradient whole, so that each row of it stands for a token.
+    is_whole: bool = False
+    #: Whether the layer's inputs are the `rows`, as in GPT-2's `Conv1D`, and not the `columns`.
+    is_transposed: bool = False
 
     @property
     def is_lookup(self) -> bool:
@@ -49,7 +53,7 @@ class Factors:
 
     def _changed(self, change: Callable[[Tensor], Tensor]) -> "Factors":
         rows = None if self.rows is None else change(self.rows)
-        return Factors(self.weight, rows, change(self.columns))
+        return replace(self, rows=rows, columns=change(self.columns))
 
     def take(self, examples: slice) -> "Factors":
         return self._changed(lambda values: values[examples])
@@ -161,7 +165,8 @@ class Gradients:
         """
         self.irregular = []
         some = next(iter(self.weights.values()))
-        shares = 1 + torch.arange(count, device=some.device) / 2
+        # Powers of two round nothing. Some real models amplify rounding a thousandfold.
+        shares = 2.0 ** torch.arange(count, device=some.device)
         with _tracking(list(self.weights.values())) as weights:
             total = (objective() * shares).sum()
             expected = torch.autograd.grad(total, weights, materialize_grads=True)
@@ -213,7 +218,8 @@ class Gradients:
             if gradient is not None:
                 height, width = self.shapes[name]
                 rows = torch.arange(height, device=gradient.device)[None] if height > 1 else None
-                yield Factors(name, rows, widen(gradient.to_dense()).reshape(1, height, width))
+                whole = widen(gradient.to_dense()).reshape(1, height, width)
+                yield Factors(name, rows, whole, is_whole=True)
 
     @torch.no_grad()
     def _of_call(
@@ -238,5 +244,5 @@ class Gradients:
         elif kind == "linear":
             found.append(Factors(name, outputs, by_token(call.inputs)))
         elif kind == "transposed":
-            found.append(Factors(name, by_token(call.inputs), outputs))
+            found.append(Factors(name, by_token(call.inputs), outputs, is_transposed=True))
         return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.torch
@@ -100,8 +100,10 @@ class KernelInfluence(WholeModelInfluence):
     classifier's examples count more where the models find them hard.
 
     Args:
-        dimension: The length of an example's vector. `None` means no sketch, for small models.
-        ridge: What is added to the diagonal of the training examples' cosines.
+        dimension: The length of an example's vector: 8,192, or 32,768 for a model that writes text.
+            `None` means no sketch, for small models.
+        ridge: What is added to the diagonal of the training examples' cosines: 20, or 1 for a model
+            that writes text, whose examples are far less alike.
         seed: Chooses the sketch.
         cache: A folder that keeps the index, or `True` for the usual one. By default, that of a
             `FeatureStore`, or else a temporary folder that lasts as long as this object.
@@ -115,8 +117,8 @@ class KernelInfluence(WholeModelInfluence):
     def __init__(
         self,
         *args: Any,
-        dimension: int | None = 8192,
-        ridge: float = 20.0,
+        dimension: int | Literal["auto"] | None = "auto",
+        ridge: float | Literal["auto"] = "auto",
         seed: int = 0,
         cache: CacheLike = None,
         workers: int | None = None,
@@ -124,7 +126,10 @@ class KernelInfluence(WholeModelInfluence):
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.dimension, self.ridge, self.seed = dimension, ridge, seed
+        writes = getattr(self._task(), "explains", None) == "log-likelihood"
+        self.dimension = (32768 if writes else 8192) if dimension == "auto" else dimension
+        self.ridge = (1.0 if writes else 20.0) if ridge == "auto" else ridge
+        self.seed = seed
         self.cache = self.cache if cache is None else Cache.of(cache)
         # On a CPU, this process's threads already use every core.
         is_alone = workers is None and device_of(self.model).type != "cuda"

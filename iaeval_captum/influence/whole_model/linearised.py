@@ -43,12 +43,20 @@ def _layer_norm(
 
 
 class _Linearised(TorchFunctionMode):
+    def __init__(self, fixes_attention: bool) -> None:
+        super().__init__()
+        self._fixes_attention = fixes_attention
+
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if func is F.layer_norm and len(args) > 1 and len(args[1]) == 1:
             return _layer_norm(*args, **kwargs or {})
+        if self._fixes_attention and func is F.scaled_dot_product_attention and len(args) > 1:
+            args = args[0].detach(), args[1].detach(), *args[2:]
         result = func(*args, **kwargs or {})
+        if self._fixes_attention and func in (F.softmax, torch.softmax) and result.ndim == 4:
+            return result.detach()
         if func is torch.rsqrt:  # an RMS norm's scale
             return result.detach()
         if func is torch.tanh and result.ndim == 2:  # a pooler's, and not one inside a GELU
@@ -62,10 +70,14 @@ def _detached(_: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 @contextmanager
 def linearised(model: nn.Module) -> Iterator[None]:
-    """For the forward pass. Queries and keys get their own gradients, but pass none down."""
+    """For the forward pass. Queries and keys get their own gradients, but pass none down.
+
+    Where one layer makes them together with the values, as in GPT-2, they get none.
+    """
+    modules = model.named_modules()
+    apart = [own for name, own in modules if _QUERY_OR_KEY.fullmatch(name.rpartition(".")[2])]
     with ExitStack() as stack:
-        for name, module in model.named_modules():
-            if _QUERY_OR_KEY.fullmatch(name.rpartition(".")[2]):
-                stack.enter_context(module.register_forward_pre_hook(_detached))
-        with _Linearised():
+        for module in apart:
+            stack.enter_context(module.register_forward_pre_hook(_detached))
+        with _Linearised(fixes_attention=not apart):
             yield

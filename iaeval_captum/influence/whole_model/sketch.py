@@ -1,14 +1,15 @@
 """From an example's gradient to a short vector whose dot products are nearly the same.
 
-Each weight is scaled as AdamW would scale it, and then hashed with random signs. Both steps work
-on the two factors of a gradient, so their product is formed only at the short size.
+Each weight is scaled as AdamW would scale it, centred, and hashed with random signs. Every step
+works on the two factors of a gradient, so their product is formed only at the short size.
 """
 
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ Shapes = dict[str, tuple[int, int]]
 #: A row of an embedding table counts as read this many times more than the sample shows.
 _UNSEEN_READS = 12
 _FLOOR = 1e-3
+#: How much is taken out of the direction that all of a layer's inputs share.
+_CENTRING = 0.8
 
 
 def adam_scales(batches: Iterable[list[Factors]], shapes: Shapes) -> dict[str, Tensor]:
@@ -29,10 +32,15 @@ def adam_scales(batches: Iterable[list[Factors]], shapes: Shapes) -> dict[str, T
 
     A dot product of two gradients that are scaled so is what one AdamW step on one example does to
     the other. Each weight has a factor for each row and for each column, end to end.
+
+    A linear layer also gets `"NAME rows"` or `"NAME columns"`, for the side of its inputs: two
+    vectors `p` and `q`, such that `x - (x · p) q` has little of the mean input left. That shared
+    direction would make unrelated examples look alike.
     """
     rows: dict[str, Tensor] = {}
     columns: dict[str, Tensor] = {}
     reads: dict[str, Tensor | int] = defaultdict(int)
+    means: dict[tuple[str, bool], Tensor | int] = defaultdict(int)
     for part in (part for factors in batches for part in factors):
         name, (height, width) = part.weight, shapes[part.weight]
         if name not in rows:
@@ -50,6 +58,8 @@ def adam_scales(batches: Iterable[list[Factors]], shapes: Shapes) -> dict[str, T
             others = part.rows.square().flatten(0, 1)
             rows[name] += squares.sum(1) @ others
             columns[name] += others.sum(1) @ squares
+            inputs, weights = (part.rows, squares) if part.is_transposed else (part.columns, others)
+            means[name, part.is_transposed] += weights.sum(1) @ inputs.flatten(0, 1)
     if not rows:
         return {}
     dense = [name for name in rows if name not in reads] or list(rows)
@@ -65,6 +75,11 @@ def adam_scales(batches: Iterable[list[Factors]], shapes: Shapes) -> dict[str, T
         shares = shares.where(total > 0, 1 / height)
         by_column = columns[name] + _FLOOR * total / width + least * height * _FLOOR ** (height > 1)
         scales[name] = torch.cat([shares, by_column]) ** -0.25
+    for (name, is_transposed), mean in means.items():
+        own = scales[name].split(shapes[name])[not is_transposed]
+        unit = F.normalize(own * mean, dim=0, eps=1e-30)
+        side = "rows" if is_transposed else "columns"
+        scales[f"{name} {side}"] = torch.stack([unit * own, _CENTRING * unit / own])
     return scales
 
 
@@ -120,6 +135,7 @@ class Sketch:
             for shape in shapes.values()
             if shape[0] * shape[1] > self.dimension
         }
+        self._centres = {key: own for key, own in (scales or {}).items() if own.ndim == 2}
         self._hashes: dict[str, _Hash] = {}
         for (name, (height, width)), start in zip(shapes.items(), ends, strict=False):
             rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
@@ -141,10 +157,19 @@ class Sketch:
             self._hashes[name] = own
         return own
 
+    def _centred(self, part: Factors) -> Factors:
+        side = "rows" if part.is_transposed else "columns"
+        if (key := f"{part.weight} {side}") not in self._centres:
+            return part
+        inputs = getattr(part, side)
+        along, mean = self._centres[key] = self._centres[key].to(inputs)
+        centred: Any = {side: inputs.addcmul((inputs @ along)[..., None], mean, value=-1)}
+        return replace(part, **centred)
+
     def __call__(self, factors: list[Factors]) -> Tensor:
         """Each example's vector: (examples, dimension)."""
         vectors = factors[0].columns.new_zeros(len(factors[0].columns), self.dimension)
-        for part in factors:
+        for part in map(self._centred, factors):
             own, shape = self._hash(part.weight, vectors), self._shapes[part.weight]
             if part.rows is None or (grid := self._grids.get(shape)) is None:
                 values = part.dense(shape[0]) * own.rows[:, None] * own.columns

@@ -54,11 +54,14 @@ def _token_products(first: Factors, second: Factors) -> Tensor:
 
 
 def _by_weight(factors: list[Factors]) -> dict[str, list[Factors]]:
-    """A vector's tokens are summed, which leaves its gradient as it is."""
+    """A vector's tokens are summed, and a whole matrix becomes a vector. No product changes."""
     groups = defaultdict(list)
     for part in factors:
-        summed = part if part.rows is not None else Factors(part.weight, None, part.dense(1))
-        groups[part.weight].append(summed)
+        if part.is_whole:
+            part = Factors(part.weight, None, part.columns.reshape(1, 1, -1))
+        elif part.rows is None:
+            part = Factors(part.weight, None, part.dense(1))
+        groups[part.weight].append(part)
     return groups
 
 
@@ -83,7 +86,7 @@ class _Queries:
             dense_cost = height * width * (1 + count * count / tokens)
             is_small = count * height * width <= 4 * tokens * (height + width)
             is_table = (weight, True) in uses
-            if height == 1 or (
+            if parts[0][0].rows is None or (
                 not is_table and is_small and dense_cost < tokens * (height + width)
             ):
                 self._dense[weight] = parts[0][0].columns.new_zeros(count, height * width)

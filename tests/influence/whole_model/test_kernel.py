@@ -33,14 +33,27 @@ def logits_of(model, example):
         return task_of(model).logits(model, batch), batch["labels"]
 
 
-def weight_scales(method):
-    """The scale of each weight, as the method estimated it from its sample."""
+def preconditioner(method):
+    """Centres and scales a whole gradient, by what the method estimated from its sample."""
     ((_, fit),) = method._fits.values()
-    hashes = fit.index.sketcher.sketch._hashes.values()
-    return torch.cat([own.rows.outer(own.columns).flatten().cpu().double() for own in hashes])
+    sketch = fit.index.sketcher.sketch
+
+    def centring(key, size):
+        along, mean = sketch._centres.get(key, torch.zeros(2, size)).cpu().double()
+        return torch.eye(size) - along.outer(mean)
+
+    def scaled(name, values):
+        own, (height, width) = sketch._hashes[name], sketch._shapes[name]
+        matrix = centring(f"{name} rows", height).T @ values.view(height, width)
+        return matrix @ centring(f"{name} columns", width) * own.rows.outer(own.columns).cpu()
+
+    sizes = [height * width for height, width in sketch._shapes.values()]
+    return lambda gradient: torch.cat(
+        [part.flatten() for part in map(scaled, sketch._shapes, gradient.split(sizes))]
+    )
 
 
-def reference(model, train, tests, scales, ridge):
+def reference(model, train, tests, scaled, ridge):
     """The manual's formula, with whole gradients, one example at a time, and an n x n solve."""
     model, task = copy.deepcopy(model).cpu().double(), task_of(model)
     centre = np.mean([row["labels"] for row in train], 0) if task.data == "number" else 0
@@ -58,9 +71,9 @@ def reference(model, train, tests, scales, ridge):
         values.append(taught(logits, labels)[0])
         size = torch.autograd.grad(values[-1], logits, retain_graph=True)[0].norm()
         sizes.append(size * 0 + 1 if task.explains == "log-likelihood" else size)
-        gradients.append(scales * flat_gradient(values[-1], model) / sizes[-1])
+        gradients.append(scaled(flat_gradient(values[-1], model)) / sizes[-1])
     gradients, runs = torch.stack(gradients), [logits_of(model, row) for row in tests]
-    asked = torch.stack([scales * flat_gradient(task.outputs(*run)[0], model) for run in runs])
+    asked = torch.stack([scaled(flat_gradient(task.outputs(*run)[0], model)) for run in runs])
     lengths = gradients.norm(dim=1)
     units = gradients / lengths[:, None]
     solved = asked @ units.T @ (units @ units.T + ridge * torch.eye(len(train))).inverse()
@@ -84,7 +97,7 @@ def test_with_no_sketch_scores_equal_a_dense_float64_reference(name, device):
     train, tests = random_examples(model, 10), random_examples(model, 3, seed=1)
     method = KernelInfluence(model, train, dimension=None, ridge=2.0)
     found = method.influence(tests)
-    close(found, reference(model, train, tests, weight_scales(method), 2.0))
+    close(found, reference(model, train, tests, preconditioner(method), 2.0))
     assert found.device.type == device
     assert all(weight.grad is None for weight in model.parameters())
 

@@ -8,6 +8,7 @@ from captum.influence import TracInCP
 from task_models import MODELS, as_batch, flat_gradient, random_examples, small_model
 from torch import nn
 from torch.utils.data import TensorDataset
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from iaeval_captum import InputError, LastLayerTracIn, TracIn
 from iaeval_captum.influence.whole_model import tracin
@@ -47,6 +48,36 @@ def test_usual_models_run_in_batches(name):
     model.get_input_embeddings().register_forward_pre_hook(lambda _, args: calls.append(args))
     TracIn(model, train).influence(train[:2])
     assert len(calls) == 4  # two to check the factors, one for each side
+
+
+def test_rounding_in_a_real_language_model_does_not_stop_batching():
+    name = "EleutherAI/pythia-14m"
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+    texts = ["Tom has 3 apples and buys 4.", "She ran 5 miles a day.", "Half of 48 is 24, so 72."]
+    rows = AutoTokenizer.from_pretrained(name)([text * 4 for text in texts])["input_ids"]
+    method = TracIn(model, [{"input_ids": ids, "labels": ids} for ids in rows])
+    train = method._training()
+    (batch,) = method._backpropagation().batches(train, train.task.losses)
+    assert len(batch.rows) == 3
+
+
+def test_a_tall_weight_with_no_factors_is_multiplied_as_a_vector():
+    class Table(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Parameter(torch.randn(200_000, 2))
+
+        def forward(self, ids):
+            return self.table[ids].sum(1)
+
+    model, ids, labels = Table(), torch.tensor([[1, 2], [2, 3], [4, 5]]), torch.tensor([0, 1, 0])
+    losses = nn.functional.cross_entropy(model(ids), labels, reduction="none")
+    gradients = torch.stack(
+        [torch.autograd.grad(loss, model.table, retain_graph=True)[0].flatten() for loss in losses]
+    )
+    method = TracIn(model, TensorDataset(ids, labels))
+    close(method.influence((ids, labels)), gradients @ gradients.T)
+    close(method.self_influence(), gradients.square().sum(1))
 
 
 def test_many_test_examples_take_several_passes(monkeypatch):
