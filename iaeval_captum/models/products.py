@@ -7,13 +7,15 @@ shape, so it gets only the row counts that `round_rows` gives, and callers fill 
 
 import platform
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _PREFERS_ONEDNN = (
@@ -85,6 +87,28 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if weight.ndim == 2:
         return F.linear(values, weight, bias)
     return values.bmm(weight.mT) if bias is None else bias.baddbmm(values, weight.mT)
+
+
+def _is_wide(weight: Tensor) -> bool:
+    """Whether filling up a layer's rows pays. It does not for one over a whole vocabulary."""
+    return weight.ndim == 2 and min(weight.shape) >= 256 and len(weight) <= 16384
+
+
+class _FrozenProducts(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not F.linear or kwargs or not _is_wide(args[1]) or not is_quick(args[0]):
+            return func(*args, **kwargs or {})
+        rows = args[0].reshape(-1, args[0].shape[-1])
+        spare = round_rows(len(rows)) - len(rows)
+        weights: Any = (None if own is None else own.detach() for own in args[1:])
+        found = linear(F.pad(rows, (0, 0, 0, spare)) if spare else rows, *weights)
+        return (found[:-spare] if spare else found).view(*args[0].shape[:-1], -1)
+
+
+def frozen_products(model: nn.Module) -> AbstractContextManager[Any]:
+    """In this block, a model's wide linear layers may use `linear`, and get no gradient."""
+    gains = any(_is_wide(weight) and is_quick(weight) for weight in model.parameters())
+    return _FrozenProducts() if gains else nullcontext()
 
 
 def _in_pieces(states: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:

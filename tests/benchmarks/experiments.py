@@ -123,4 +123,4 @@ class Rte:
         self.tests = list(map(record, _rows(data / "rte/dev.tsv")))
         published = np.load(data / "rte/retrained.npz")
         self.subsets = [np.flatnonzero(mask) for mask in published["masks"]]
-        self.outputs = published["margins"]
+        self.outputs = published["margins"][None]  # the mean of five seeds

@@ -15,10 +15,11 @@ from iaeval_captum.influence.base import Influence
 from iaeval_captum.influence.batches import unwrapped
 from iaeval_captum.influence.whole_model.examples import Examples, read_examples
 from iaeval_captum.influence.whole_model.gradients import Factors, Gradients, trainable_weights
-from iaeval_captum.influence.whole_model.linearised import linearised
+from iaeval_captum.influence.whole_model.linearised import linearised, vocabulary_head
 from iaeval_captum.influence.whole_model.objectives import Objective, PerExample
 from iaeval_captum.models.identity import state_hash
 from iaeval_captum.models.inference import halving
+from iaeval_captum.models.products import frozen_products
 from iaeval_captum.models.tasks import Task, find_task, task_of, wrapped_task
 
 
@@ -53,15 +54,20 @@ class Backpropagation:
         self.model, self._layers = model, layers
         self._batch_size, self._is_linearised = batch_size, is_linearised
         self._is_precise, self._negligible = is_precise, negligible
+        self._head = vocabulary_head(model) if is_linearised and not layers else None
         self.shapes = self._gradients().shapes
         self.tied = self._gradients().tied()
         self._irregular: list[str] | None = None
 
     def _gradients(self) -> Gradients:
-        return Gradients(self.model, trainable_weights(self.model, self._layers))
+        return Gradients(self.model, trainable_weights(self.model, self._layers), self._head)
 
-    def _run(self, objective: Objective) -> Tensor:
-        with linearised(self.model) if self._is_linearised else nullcontext():
+    def _run(self, objective: Objective, is_frozen: bool = False) -> Tensor:
+        """With `is_frozen`, autograd will not be asked for any weight's gradient."""
+        with (
+            frozen_products(self.model) if is_frozen else nullcontext(),
+            linearised(self.model, self._head) if self._is_linearised else nullcontext(),
+        ):
             logits, labels = objective.examples.run(self.model)
         return objective(logits, labels)
 
@@ -94,7 +100,8 @@ class Backpropagation:
 
         def run(rows: np.ndarray) -> GradientBatch:
             objective = Objective(function, examples.take(rows), self._is_precise)
-            factors = list(gradients.factors(partial(self._run, objective), len(rows)))
+            work = partial(self._run, objective, is_frozen=not gradients.irregular)
+            factors = list(gradients.factors(work, len(rows)))
             return GradientBatch(rows, factors, objective.sizes, objective.values)
 
         for rows in examples.batches(self.model, 1 if gradients.irregular else self._batch_size):

@@ -144,18 +144,24 @@ Objective = Callable[[], Tensor]
 
 
 class Gradients:
-    """The per-example gradients of `weights`. The model's hooks and `.grad` stay as they were."""
+    """The per-example gradients of `weights`. The model's hooks and `.grad` stay as they were.
 
-    def __init__(self, model: nn.Module, weights: dict[str, nn.Parameter]) -> None:
-        self.model, self.weights = model, weights
+    The objective must hold the weights of a `fixed` layer constant, also where they are tied.
+    """
+
+    def __init__(
+        self, model: nn.Module, weights: dict[str, nn.Parameter], fixed: nn.Module | None = None
+    ) -> None:
+        self._layers = [part for part in model.modules() if _kind(part) and part is not fixed]
+        self.weights = weights
         self.shapes = {name: matrix_shape(weight) for name, weight in weights.items()}
         #: Weights whose use has no factors. Autograd gives their gradient, one example at a time.
         self.irregular: list[str] = []
 
     def tied(self) -> list[str]:
         """The embedding tables that also serve as a linear layer."""
-        linear = {id(part.weight) for part in self.model.modules() if _kind(part) == "linear"}
-        tables = {id(part.weight) for part in self.model.modules() if _kind(part) == "lookup"}
+        linear = {id(part.weight) for part in self._layers if _kind(part) == "linear"}
+        tables = {id(part.weight) for part in self._layers if _kind(part) == "lookup"}
         return [name for name, weight in self.weights.items() if id(weight) in linear & tables]
 
     def check(self, objective: Objective, count: int) -> None:
@@ -202,8 +208,8 @@ class Gradients:
 
         with _tracking(irregular):
             with ExitStack() as hooks:
-                for module in self.model.modules():
-                    if _kind(module) and any(id(w) in names for w in module.parameters(False)):
+                for module in self._layers:
+                    if any(id(w) in names for w in module.parameters(False)):
                         hooks.enter_context(module.register_forward_hook(catch))
                 total = objective().sum()
             wanted = [*irregular, *(call.probe for call in calls)]

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from captum.influence import TracInCP
+from small_models import random_classifier
 from task_models import MODELS, as_batch, flat_gradient, random_examples, small_model
 from torch import nn
 from torch.utils.data import TensorDataset
@@ -12,6 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from iaeval_captum import InputError, LastLayerTracIn, TracIn
 from iaeval_captum.influence.whole_model import tracin
+from iaeval_captum.models import products
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -48,6 +50,16 @@ def test_usual_models_run_in_batches(name):
     model.get_input_embeddings().register_forward_pre_hook(lambda _, args: calls.append(args))
     TracIn(model, train).influence(train[:2])
     assert len(calls) == 4  # two to check the factors, one for each side
+
+
+def test_wide_layers_give_the_same_scores_through_onednn(monkeypatch):
+    monkeypatch.setattr(products, "_PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
+    model = random_classifier(
+        hidden_size=256, intermediate_size=256, initializer_range=0.02, classes=3
+    )
+    train = random_examples(model, 9)
+    gradients = stock_gradients(model, train)
+    close(TracIn(model, train).influence(train), gradients @ gradients.T)
 
 
 def test_rounding_in_a_real_language_model_does_not_stop_batching():
