@@ -215,7 +215,7 @@ class Gradients:
             wanted = [*irregular, *(call.probe for call in calls)]
             if not total.requires_grad:
                 raise InputError("The model's output does not depend on the chosen layers.")
-            found = list(torch.autograd.grad(total, wanted, allow_unused=True))
+            found = list(torch.autograd.grad(total, wanted, allow_unused=True)) if wanted else []
         while calls:  # the last first, so that each is freed once it has been used
             call, gradient = calls.pop(), found.pop()
             if gradient is not None and len(gradient) % count == 0:

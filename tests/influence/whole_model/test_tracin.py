@@ -58,7 +58,7 @@ def test_wide_layers_give_the_same_scores_through_onednn(monkeypatch):
         hidden_size=256, intermediate_size=256, initializer_range=0.02, classes=3
     )
     train = random_examples(model, 9)
-    gradients = stock_gradients(model, train)
+    gradients = stock_gradients(model, train).double()
     close(TracIn(model, train).influence(train), gradients @ gradients.T)
 
 
