@@ -171,6 +171,28 @@ def vocabulary_loss(
     return _VocabularyLoss.apply(states, weight, bias, targets.clamp(min=0), shares)
 
 
+class _LogProbabilities(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, head: nn.Linear, targets: Tensor) -> Tensor:
+        found, slopes = [], []
+        for some, own in _in_pieces(states, targets[:, None]):
+            rows = F.pad(some, (0, 0, 0, round_rows(len(some)) - len(some)))
+            logs = linear(rows, head.weight, head.bias)
+            found.append(torch.log_softmax(logs, -1, out=logs)[: len(own)].gather(1, own)[:, 0])
+            slopes.append(head.weight[own[:, 0]] - linear(logs.exp_(), head.weight.T)[: len(own)])
+        ctx.slopes = torch.cat(slopes)
+        return torch.cat(found)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.slopes * gradient[:, None], None, None
+
+
+def log_probabilities(states: Tensor, head: nn.Linear, targets: Tensor) -> Tensor:
+    """Each row's, for its target. Only `states` get a gradient, and no logits are kept for it."""
+    return _LogProbabilities.apply(states, head, targets)
+
+
 class _Regroup(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, rows: Tensor, inverse: Tensor) -> Tensor:

@@ -86,7 +86,7 @@ class PlainEngine:
             table, places = self._tables.read([ids.ravel()])
             ready.places.words = table, send(places)
         if self._shortcuts.head is not None:
-            labels = self._task._aligned(batch["labels"]).numpy()
+            labels = self._task.aligned(batch["labels"]).numpy()
             real = np.flatnonzero(labels != IGNORED)
             fillers = 0, round_rows(len(real) or 1) - len(real)
             ready.places.labelled = send(np.pad(real, fillers))

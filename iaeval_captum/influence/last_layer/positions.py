@@ -104,7 +104,7 @@ class Positions:
 
         with self._layer.register_forward_pre_hook(keep):
             logits = self._task.logits(self._model, batch)
-        labels = self._task._aligned(batch["labels"])
+        labels = self._task.aligned(batch["labels"])
         own = slice(-labels.shape[1], None)  # a tuned prompt comes before the example's tokens
         counted = (labels != IGNORED)[..., None]
         features = torch.where(counted, widen(seen[-1][:, own]), 0)

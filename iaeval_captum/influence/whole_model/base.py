@@ -15,8 +15,14 @@ from iaeval_captum.influence.base import Influence
 from iaeval_captum.influence.batches import unwrapped
 from iaeval_captum.influence.whole_model.examples import Examples, read_examples
 from iaeval_captum.influence.whole_model.gradients import Factors, Gradients, trainable_weights
-from iaeval_captum.influence.whole_model.linearised import linearised, vocabulary_head
+from iaeval_captum.influence.whole_model.linearised import linearised
 from iaeval_captum.influence.whole_model.objectives import Objective, PerExample
+from iaeval_captum.influence.whole_model.vocabulary import (
+    can_skip,
+    fixed,
+    of_labels,
+    vocabulary_head,
+)
 from iaeval_captum.models.identity import state_hash
 from iaeval_captum.models.inference import halving
 from iaeval_captum.models.products import frozen_products
@@ -55,6 +61,7 @@ class Backpropagation:
         self._batch_size, self._is_linearised = batch_size, is_linearised
         self._is_precise, self._negligible = is_precise, negligible
         self._head = vocabulary_head(model) if is_linearised and not layers else None
+        self._skips_head = False
         self.shapes = self._gradients().shapes
         self.tied = self._gradients().tied()
         self._irregular: list[str] | None = None
@@ -66,9 +73,12 @@ class Backpropagation:
         """With `is_frozen`, autograd will not be asked for any weight's gradient."""
         with (
             frozen_products(self.model) if is_frozen else nullcontext(),
-            linearised(self.model, self._head) if self._is_linearised else nullcontext(),
+            linearised(self.model) if self._is_linearised else nullcontext(),
+            fixed(self._head, self._skips_head),
         ):
             logits, labels = objective.examples.run(self.model)
+        if self._head and self._skips_head:
+            logits = of_labels(logits, self._head, objective.examples.task, labels)
         return objective(logits, labels)
 
     def prepare(self, examples: Examples, function: PerExample) -> None:
@@ -80,6 +90,8 @@ class Backpropagation:
             probe, gradients = shortest.take(np.resize(rows, max(2, len(rows)))), self._gradients()
             if probe.runs_alone(self.model):
                 probe = probe.take([0])
+            if self._head and not self._is_precise:  # a caller's own loss needs all the logits
+                self._skips_head = can_skip(self.model, self._head, probe.take([0]))
             gradients.check(
                 partial(self._run, Objective(function, probe, self._is_precise)), len(probe)
             )

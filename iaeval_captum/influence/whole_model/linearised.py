@@ -43,17 +43,15 @@ def _layer_norm(
 
 
 class _Linearised(TorchFunctionMode):
-    def __init__(self, fixes_attention: bool, head: nn.Linear | None) -> None:
+    def __init__(self, fixes_attention: bool) -> None:
         super().__init__()
-        self._fixes_attention, self._head = fixes_attention, head
+        self._fixes_attention = fixes_attention
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if func is F.layer_norm and len(args) > 1 and len(args[1]) == 1:
             return _layer_norm(*args, **kwargs or {})
-        if self._head and func is F.linear and args[1] is self._head.weight:
-            args = args[0], *_detached(self._head, args[1:])
         if self._fixes_attention and func is F.scaled_dot_product_attention and len(args) > 1:
             args = args[0].detach(), args[1].detach(), *args[2:]
         result = func(*args, **kwargs or {})
@@ -70,29 +68,16 @@ def _detached(_: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(arg.detach() if isinstance(arg, Tensor) else arg for arg in args)
 
 
-def vocabulary_head(model: Any) -> nn.Linear | None:
-    """A language model's output layer, unless nothing else is trained.
-
-    Its gradient outweighs all the others, and says little more than which tokens a text has.
-    """
-    head = model.get_output_embeddings() if hasattr(model, "get_output_embeddings") else None
-    if not isinstance(head, nn.Linear):
-        return None
-    trained = {id(weight) for weight in model.parameters() if weight.requires_grad}
-    return None if trained and trained <= set(map(id, head.parameters())) else head
-
-
 @contextmanager
-def linearised(model: nn.Module, head: nn.Linear | None = None) -> Iterator[None]:
+def linearised(model: nn.Module) -> Iterator[None]:
     """For the forward pass. Queries and keys get their own gradients, but pass none down.
 
-    Where one layer makes them together with the values, as in GPT-2, they get none. Nor does
-    `head`.
+    Where one layer makes them together with the values, as in GPT-2, they get none.
     """
     modules = model.named_modules()
     apart = [own for name, own in modules if _QUERY_OR_KEY.fullmatch(name.rpartition(".")[2])]
     with ExitStack() as stack:
         for module in apart:
             stack.enter_context(module.register_forward_pre_hook(_detached))
-        with _Linearised(fixes_attention=not apart, head=head):
+        with _Linearised(fixes_attention=not apart):
             yield

@@ -15,8 +15,8 @@ from iaeval_captum.models.inference import widen
 from iaeval_captum.models.tasks.base import log_odds
 from iaeval_captum.models.tokens import to_device
 
-#: How far a language model's training moves a completion's log-likelihood, for each token.
-_GAIN_PER_TOKEN = 1.0
+#: How far fine-tuning moves a token's log-probability, as fitted for pythia-14m on GSM8K.
+_GAIN_PER_TOKEN = 0.15
 #: A classifier that has learnt nothing still gets scores of the right sign.
 _LEAST_MARGIN = 0.1
 

@@ -108,7 +108,7 @@ class CausalLanguageModel(_Generation):
             config.is_encoder_decoder or architecture.startswith(("XLNet", "XLMWith", "Flaubert"))
         )
 
-    def _aligned(self, labels: Tensor) -> Tensor:
+    def aligned(self, labels: Tensor) -> Tensor:
         return F.pad(labels[:, 1:], (0, 1), value=IGNORED)
 
     def encode(self, tokenizer: Any, record: Record, max_length: int) -> Example:

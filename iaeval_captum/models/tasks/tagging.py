@@ -14,12 +14,15 @@ from iaeval_captum.models.tasks.base import IGNORED, Example, Record, Task, log_
 class PerToken(Task):
     """The loss is the mean over the tokens that have a label."""
 
-    def _aligned(self, labels: Tensor) -> Tensor:
+    def aligned(self, labels: Tensor) -> Tensor:
         """The label that the logits at each position predict."""
         return labels
 
     def _token_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        labels = self._aligned(labels)
+        """`logits` with no last axis are already the labels' log-probabilities."""
+        if logits.ndim == 2:
+            return -logits
+        labels = self.aligned(labels)
         losses = F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
         return losses.view(labels.shape)
 
@@ -27,7 +30,7 @@ class PerToken(Task):
         return self._token_losses(logits, labels).sum(1) / self.weights(labels).clamp(min=1)
 
     def weights(self, labels: Tensor) -> Tensor:
-        return (self._aligned(labels) != IGNORED).sum(1).float()
+        return (self.aligned(labels) != IGNORED).sum(1).float()
 
 
 class TokenClassification(PerToken):

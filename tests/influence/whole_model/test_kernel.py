@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader, TensorDataset
 from iaeval_captum import InputError, KernelInfluence, plugins
 from iaeval_captum.influence import Trak
 from iaeval_captum.influence.whole_model import weighting
-from iaeval_captum.influence.whole_model.linearised import linearised, vocabulary_head
+from iaeval_captum.influence.whole_model.linearised import linearised
+from iaeval_captum.influence.whole_model.vocabulary import fixed, vocabulary_head
 from iaeval_captum.models.tasks import task_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -29,7 +30,7 @@ def close(found, expected, tolerance=1e-4):
 
 def logits_of(model, example):
     batch = as_batch(example)
-    with linearised(model, vocabulary_head(model)):
+    with linearised(model), fixed(vocabulary_head(model)):
         return task_of(model).logits(model, batch), batch["labels"]
 
 
