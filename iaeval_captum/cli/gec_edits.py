@@ -50,7 +50,7 @@ def combine(
     results: Results,
     threshold: Threshold = None,
     votes: Annotated[
-        int | None, option(_CHOICE, "How many systems must make an edit.", default="1")
+        int | None, option(_CHOICE, "How many systems must make an edit.", default="half")
     ] = None,
     dev: Dev = None,
     metric: Metric = None,

@@ -244,8 +244,8 @@ def combine_edits(
 ) -> dict[str, Any]:
     """Make one correction of each source from all systems' edits.
 
-    An edit is taken if at least `votes` systems make it (by default 1), and its mean value among
-    them reaches `threshold`. Of edits that clash, the one with the larger sum of values wins.
+    An edit is taken if at least `votes` systems make it (by default half), and its mean value
+    among them reaches `threshold`. Of edits that clash, the larger sum of values wins.
     `dev` chooses both settings. The other arguments are those of `filter_edits`.
 
     Returns:
@@ -258,7 +258,7 @@ def combine_edits(
     names = list(own.values)
     if len(names) < 2:
         raise InputError("Combining needs results with two or more systems.")
-    check_count("--votes", votes := 1 if votes is None else votes)
+    check_count("--votes", votes := (len(names) + 1) // 2 if votes is None else votes)
     if votes > len(names):
         raise InputError(f"--votes is {votes}, but there are only {len(names)} systems.")
     threshold, quorum = float(threshold or 0), len(names) // 2 + 1

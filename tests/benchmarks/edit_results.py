@@ -84,7 +84,6 @@ def act_on(results):
     print("combining", [(own["threshold"], own["votes"], own["voting"]["votes"]) for own in found])
     for key in "voting", "combined":
         show(key, [[own[key] for own in found]])
-    show("default", [[combine_edits(test, save=False)["combined"] for test, _ in folds]])
 
 
 if __name__ == "__main__":
