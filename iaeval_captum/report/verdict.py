@@ -66,10 +66,12 @@ def sentences(results: dict[str, Any]) -> list[str]:
             or "Next, run again with --requirement faithfulness.",
         ]
     causes, remedies = zip(*map(_REASONS.__getitem__, verdict["reasons"]), strict=True)
+    labels = results["methods"].get(SAME_LABEL, {}).get("lds", {"low": 0})
+    doubt = f"labels alone reach {labels['mean']:.2f}" if labels["low"] > 0 else "that may be luck"
     return [
         f"No method can be recommended, because {listed(causes)}.",
         f"Trust none of them yet: the highest, {title(verdict['best'])}, agrees with retraining "
-        f"at {_agreement(results, verdict['best'])}, and that may be luck.",
+        f"at {_agreement(results, verdict['best'])}, and {doubt}.",
         f"Next, run again with {listed(remedies)}.",
     ]
 

@@ -58,7 +58,7 @@ class Controls:
                 yield np.where(self._support(label) > 0, cosines, -cosines)
             return
         rng = draw(name, seed)
-        # Subsets even out classes, but no other labels: there, chance must only break ties.
+        # Subsets even out other labels than classes only roughly: there, chance just breaks ties.
         weight = 1 if self._kind == "class" else 1e-12
         for label in labels:
             noise = rng.random(len(self._source.train))

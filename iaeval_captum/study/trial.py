@@ -152,10 +152,10 @@ class Trial:
 
     def describe(self, example: Example) -> str:
         """What an encoded example's labels stand for."""
-        source, trained = self.setup.source, self.trained
+        source = self.setup.source
         if source.has_classes:
             return source.train.names[example["labels"]]
-        return source.task.describe(example, trained.tokenizer, trained.model.config)
+        return self.trained.describe(example)
 
     def training_example(self, index: int) -> dict[str, Any]:
         """As results show it. A completion is part of the text, so it is no label."""

@@ -18,6 +18,7 @@ from iaeval_captum.models.tasks import IGNORED, task_of
 from iaeval_captum.plugins import code
 from iaeval_captum.plugins.discovery import registry
 from iaeval_captum.study.controls import Controls
+from iaeval_captum.study.evaluations.faithfulness import label_strata
 from iaeval_captum.study.source import Source
 
 RECIPE = {"epochs": 20, "learning_rate": 2e-3, "batch_size": 32}
@@ -139,6 +140,7 @@ def test_each_task_gets_the_requirements_that_have_a_meaning(study, base, tmp_pa
     removal = found["analyses"]["removal"]["k"][0]["methods"]["kernel"]
     assert ("flipped" in removal) == (not left_out)
     assert removal["fall"]["mean"] != 0
+    assert "LABEL_" not in str(found["examples"])
 
 
 def test_a_requirement_with_no_meaning_is_refused_where_it_is_named(study):
@@ -147,10 +149,28 @@ def test_a_requirement_with_no_meaning_is_refused_where_it_is_named(study):
         study(**data, requirements="sufficiency")
 
 
-def controls(task, data):
+def source_of(task, data):
     task = task_of(None, task)
     train = read_records(data, task.data)
-    return Controls(Source.of("", task, train, train, None, 0), word_overlap=True)
+    return Source.of("", task, train, train, None, 0)
+
+
+@pytest.mark.parametrize("task", ["multi-label", "regression", "token-classification"])
+def test_halves_even_out_the_labels_of_every_task(task):
+    source = source_of(task, rows(task, 400, 0))
+    if task == "token-classification":
+        tags = [record["tags"] for record in source.train.records]
+        usual = np.bincount(np.concatenate(tags)).argmax()
+        amounts = np.array([np.not_equal(own, usual).sum() for own in tags])
+    else:
+        amounts = source.train_labels.reshape(400, -1)[:, 0]
+    even, plain = (stratified_subsets(strata, 40) for strata in (label_strata(source), 400))
+    assert amounts[even].sum(1).std() < 0.6 * amounts[plain].sum(1).std()
+    assert 200 <= even.shape[1] <= 210
+
+
+def controls(task, data):
+    return Controls(source_of(task, data), word_overlap=True)
 
 
 def test_same_label_puts_the_predicted_class_first_in_a_new_order_each_time():

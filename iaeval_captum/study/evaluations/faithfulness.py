@@ -1,6 +1,7 @@
 """Faithfulness: do a method's scores predict what retraining does?"""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +17,43 @@ from iaeval_captum.measures.summary import summarise_lds
 from iaeval_captum.study.evaluations.base import Evaluation, FineTunes, Measured, Work
 from iaeval_captum.study.setup import Setup
 from iaeval_captum.study.sizes import Sizes
-from iaeval_captum.study.source import draw
+from iaeval_captum.study.source import Source, draw
 from iaeval_captum.study.trial import Trial
 from iaeval_captum.text.examples import Text
+
+#: Rarer kinds of example share one stratum, since half of a very small one is far from a half.
+_LEAST_STRATUM = 4
+#: Numbers fall into at most so many ranges, and counts of tags stop there.
+_LEVELS = 10
+
+
+def _tag_kinds(tagged: Sequence[Sequence[int]]) -> list[Hashable]:
+    """Each example's rarest tag, and how many of its words lack the commonest, such as O."""
+    counts = Counter(tag for tags in tagged for tag in tags)
+    usual = max(counts, key=counts.__getitem__)
+    return [
+        (min(tags, key=counts.__getitem__), min(_LEVELS, sum(tag != usual for tag in tags)))
+        for tags in tagged
+    ]
+
+
+def label_strata(source: Source) -> np.ndarray | None:
+    """A number for each training example, equal where labels are alike. Generated text has none."""
+    kinds: Sequence[Hashable]
+    if source.has_classes:
+        return source.train_labels
+    if source.task.data == "tags":
+        kinds = _tag_kinds([record["tags"] for record in source.train.records])
+    elif source.task.data == "labels":
+        kinds = list(map(tuple, source.train_labels))
+    elif source.task.data == "number":
+        first = source.train_labels.reshape(len(source.train), -1)[:, 0]
+        kinds = (np.sort(first).searchsorted(first) * _LEVELS // len(first)).tolist()
+    else:
+        return None
+    common = [kind for kind, count in Counter(kinds).items() if count >= _LEAST_STRATUM]
+    numbers = {kind: number for number, kind in enumerate(common)}
+    return np.array([numbers.get(kind, len(common)) for kind in kinds])
 
 
 def even_halves(classes: Any, texts: Sequence[Text], count: int, seed: int) -> np.ndarray:
@@ -54,7 +89,8 @@ class Faithfulness(Evaluation):
 
     def measure(self, trial: Trial) -> Measured:
         source, settings = trial.setup.source, trial.setup.settings
-        classes = source.train_labels if source.has_classes else trial.trained.strata()
+        if (classes := label_strata(source)) is None:
+            classes = trial.trained.strata()
         subsets = even_halves(classes, source.train_texts, settings.subsets, settings.seed)
         outputs = self._outputs(trial, subsets)
         values = {
