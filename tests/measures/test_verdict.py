@@ -106,3 +106,12 @@ def test_an_empty_verdict_says_why(options, reason, advice):
     results = world.judge({"mine": world.noise()})
     assert results["verdict"]["reasons"] == [reason]
     assert advice in sentences(results)[2]
+
+
+def test_a_method_that_labels_alone_beat_is_not_called_lucky():
+    world = World(0, drift=0.5)
+    blurred = world.effects + world.effects.std() * world.noise()
+    results = world.judge({"mine": blurred, "same_label": world.effects})
+    reached = results["methods"]["same_label"]["lds"]["mean"]
+    assert sentences(results)[1].endswith(f"labels alone reach {reached:.2f}.")
+    assert sentences(world.judge({"mine": world.noise()}))[1].endswith("may be luck.")
