@@ -31,7 +31,8 @@ def count_variants(chosen):
 
 def attributions(chosen, metric):
     texts = [s.source for s in chosen], [s.correction for s in chosen]
-    results = attribute_edits(*texts, metric, method="shapley")
+    # Like the baseline, it takes each text exactly as given.
+    results = attribute_edits(*texts, metric, method="shapley", keep_spacing=True, whole=True)
     return np.concatenate([result.attributions for result in results])
 
 
