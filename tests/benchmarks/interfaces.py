@@ -61,7 +61,7 @@ def evidence(bench, size):
         query = Dataset.from_dict({**tokenizer([test]), "label": [0]})
         iaeval_captum.FeatureSimilarity(model, table).influence(query, k=5)
 
-    options = "--model", folder, "--train", train, "--device", bench.device
+    options = "--model", folder, "--train", train, "--device", bench.device, "--method", "fs"
     job = f"Evidence among {size:,} rows"
     show(bench, job, Python=in_python, command=partial(command, "explain", test, *options))
 
